@@ -1,0 +1,14 @@
+// Finishes dist/ after the compiler: adds the worker node's scripts and the workflow bundle.
+import { chmod, cp, writeFile } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+
+const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+await cp(inProject('src/sandbox/node'), inProject('dist/sandbox/node'), { recursive: true });
+await chmod(inProject('dist/cli/main.js'), 0o755);
+const { code } = await bundleWorkflowCode({
+  workflowsPath: inProject('dist/workflows/index.js'),
+  logger: new DefaultLogger('WARN'),
+});
+await writeFile(inProject('dist/workflows.bundle.js'), code);

@@ -1,0 +1,101 @@
+import type { BulkId, BulkProgress } from '../model/messages.js';
+import type { RetryPolicy } from '../model/retry.js';
+import { buildTarball } from '../sandbox/tarball.js';
+import { beginCleanup, finishCleanup, getBulk, isSettled, registerJobs, updateBulk } from '../store/bulks.js';
+import { childrenToStart, markChildrenStarted, type Child } from '../store/children.js';
+import { killJobs } from '../store/kills.js';
+import { getRequest, withRequest } from '../store/requests.js';
+import { findSubmissions } from '../store/submissions.js';
+import { remove } from '../system/files.js';
+import { withHeartbeat } from './heartbeat.js';
+import { deskFor, type Desk, type Services } from './services.js';
+import { describeSubmission, submitDue } from './submission.js';
+
+export type { Child };
+
+/** The numbers that a bulk hands to its jobs' workflows. */
+export interface BulkTerms {
+  readonly firstRun: number;
+  readonly policy: RetryPolicy;
+}
+
+export interface BulkReview extends BulkProgress {
+  readonly settled: boolean;
+  readonly toStart: readonly Child[];
+}
+
+export interface BulkActivities {
+  registerJobs(bulk: BulkId): Promise<BulkTerms>;
+  buildTarball(bulk: BulkId): Promise<void>;
+  submitBulk(bulk: BulkId): Promise<void>;
+  /** Takes note of the children just started, and names up to `limit` more. */
+  reviewBulk(bulk: BulkId, started: readonly Child[], limit: number): Promise<BulkReview>;
+  killBulk(bulk: BulkId): Promise<void>;
+  cleanUp(bulk: BulkId): Promise<void>;
+}
+
+export function bulkActivities(services: Services): BulkActivities {
+  const { db } = services.ledger;
+  const deskOf = async ({ request }: BulkId): Promise<Desk> =>
+    deskFor(services, await getRequest(db, request));
+  return {
+    registerJobs: (id) =>
+      withRequest(db, id.request, async (locked) => {
+        const { request } = locked;
+        const bulk = await getBulk(locked.trx, id);
+        if (bulk.state === 'claimed') {
+          await registerJobs(locked, bulk, deskFor(services, request).layout.cache(id.bulk));
+          if (request.killed) await killJobs(locked, { bulk: id.bulk });
+        }
+        const { firstRun, maxAttempts, retryDelayMs } = request.spec;
+        return { firstRun, policy: { maxAttempts, retryDelayMs } };
+      }),
+
+    buildTarball: (id) =>
+      withHeartbeat(async () => {
+        const { layout, request } = await deskOf(id);
+        const bulk = await getBulk(db, id);
+        if (bulk.state !== 'registered') return;
+        await buildTarball(layout, request.spec, bulk);
+        // A worker that was frozen may have finished this only after the cleanup.
+        if ((await getBulk(db, id)).state.startsWith('clean')) await remove(layout.cache(id.bulk));
+      }),
+
+    submitBulk: (id) =>
+      withHeartbeat(async () => {
+        if ((await getBulk(db, id)).state !== 'registered') return;
+        await submitDue(await deskOf(id), id.bulk);
+        await withRequest(db, id.request, async (locked) => {
+          const { state } = await getBulk(locked.trx, id);
+          if (state === 'registered') await updateBulk(locked, id.bulk, { State: 'submitted' });
+        });
+      }),
+
+    reviewBulk: (id, started, limit) =>
+      withRequest(db, id.request, async (locked) => {
+        await markChildrenStarted(locked, started);
+        const bulk = await getBulk(locked.trx, id);
+        const { size, done, resubmitted } = bulk;
+        return {
+          size,
+          done,
+          resubmitted,
+          settled: isSettled(bulk),
+          toStart: await childrenToStart(locked, id, limit),
+        };
+      }),
+
+    killBulk: (id) => withRequest(db, id.request, (locked) => killJobs(locked, { bulk: id.bulk })),
+
+    cleanUp: (id) =>
+      withHeartbeat(async () => {
+        const desk = await deskOf(id);
+        await beginCleanup(db, id);
+        for (const submission of await findSubmissions(db, id.request, { bulk: id.bulk })) {
+          await desk.scheduler.discard(describeSubmission(desk, submission));
+        }
+        await remove(desk.layout.cache(id.bulk));
+        await finishCleanup(db, id);
+      }),
+  };
+}

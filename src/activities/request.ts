@@ -1,0 +1,84 @@
+import type { BulkId } from '../model/messages.js';
+import { bulkSizeProblem } from '../model/release.js';
+import { isFinal, type FinalState, type RequestState } from '../model/states.js';
+import { claimBulk } from '../store/bulks.js';
+import { killRequest } from '../store/kills.js';
+import {
+  canRelease,
+  closeRequest,
+  getRequest,
+  isComplete,
+  updateRequest,
+  withRequest,
+} from '../store/requests.js';
+import { schedulerNamed, type Services } from './services.js';
+import { summonTracker } from './starts.js';
+
+/** As much of the ledger as a request's workflow needs. */
+export interface RequestView {
+  readonly state: RequestState;
+  readonly bulkSize: number;
+  readonly nextBulk: number;
+  readonly hasRoom: boolean;
+  readonly jobs: number;
+  readonly released: number;
+  readonly finished: Readonly<Record<FinalState, number>>;
+}
+
+export interface ClaimedBulk {
+  readonly firstJob: number;
+  readonly size: number;
+}
+
+export interface RequestActivities {
+  /** Makes sure that the request's scheduler has its tracker. */
+  openRequest(request: string): Promise<void>;
+  /** Ends the request first, if nothing of it is left. */
+  reviewRequest(request: string): Promise<RequestView>;
+  /** Gives the reason if the size is ignored. `null` stands for what was not even a number. */
+  setBulkSize(request: string, size: number | null): Promise<string | undefined>;
+  claimBulk(bulk: BulkId, size: number): Promise<ClaimedBulk | undefined>;
+  killRequest(request: string): Promise<void>;
+}
+
+export function requestActivities(services: Services): RequestActivities {
+  const { db, storeId } = services.ledger;
+  return {
+    async openRequest(name) {
+      await summonTracker(services.temporal, storeId, (await getRequest(db, name)).spec.scheduler);
+    },
+
+    async reviewRequest(name) {
+      let request = await getRequest(db, name);
+      if (isComplete(request) && !isFinal(request.state)) {
+        await closeRequest(db, name);
+        request = await getRequest(db, name);
+      }
+      const { state, bulkSize, nextBulk, finished, nextJob: released } = request;
+      return {
+        state,
+        bulkSize,
+        nextBulk,
+        finished,
+        released,
+        hasRoom: canRelease(request),
+        jobs: request.spec.jobs,
+      };
+    },
+
+    setBulkSize: (name, size) =>
+      withRequest(db, name, async (locked) => {
+        const problem = bulkSizeProblem(size, schedulerNamed(services, locked.request.spec.scheduler));
+        const notice = problem && `Ignored setBulkSize${size === null ? '' : ` ${size}`}: ${problem}.`;
+        await updateRequest(locked, notice ? { Notice: notice } : { Notice: null, BulkSize: Number(size) });
+        return notice;
+      }),
+
+    async claimBulk(id, size) {
+      const bulk = await claimBulk(db, id, size);
+      return bulk && { firstJob: bulk.firstJob, size: bulk.size };
+    },
+
+    killRequest: (name) => killRequest(db, name),
+  };
+}

@@ -1,0 +1,42 @@
+import type { Command } from 'commander';
+import { describeCounts, follow } from '../progress.js';
+import { example, plural, tell, wholeNumber, withBulkflow } from '../terminal.js';
+
+export function addSteeringCommands(program: Command): void {
+  program
+    .command('set-bulk-size')
+    .description('change the size of the bulks that a request releases from now on')
+    .argument('<name>')
+    .argument('<size>', 'from 1 to 1000', wholeNumber)
+    .addHelpText('after', example('bulkflow set-bulk-size ttbar 200'))
+    .action((name: string, size: number) =>
+      withBulkflow(async (bulkflow) => {
+        await bulkflow.setBulkSize(name, size);
+        tell(`Later bulks of ${name} will hold ${plural(size, 'job')}.`);
+      }),
+    );
+
+  program
+    .command('resources-available')
+    .description("release a request's next bulk")
+    .argument('<name>')
+    .addHelpText('after', example('bulkflow resources-available ttbar'))
+    .action((name: string) =>
+      withBulkflow(async (bulkflow) => {
+        tell(`Released ${plural(await bulkflow.resourcesAvailable(name), 'job')} of ${name}.`);
+      }),
+    );
+
+  program
+    .command('kill')
+    .description("cancel a request's jobs, then clean up; logs and outputs stay")
+    .argument('<name>')
+    .addHelpText('after', example('bulkflow kill ttbar'))
+    .action((name: string) =>
+      withBulkflow(async (bulkflow) => {
+        await bulkflow.kill(name);
+        const { counts } = await follow(bulkflow, name);
+        tell(`${name} has ended: ${describeCounts(counts)}.`);
+      }),
+    );
+}

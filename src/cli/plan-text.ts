@@ -1,0 +1,36 @@
+import prettyMs from 'pretty-ms';
+import type { Plan } from '../client.js';
+import { commandLine } from '../system/shell.js';
+import { plural, table } from './terminal.js';
+
+const FILES_SHOWN = 8;
+
+export function describePlan({ spec, bulks, sandbox, first, last }: Plan): string {
+  const names = sandbox.slice(0, FILES_SHOWN).map((file) => file.name);
+  const bytes = sandbox.reduce((sum, file) => sum + file.size, 0);
+  const files = `${plural(sandbox.length, 'file')}, ${plural(bytes, 'byte')}: ${names.join(', ')}`;
+  const release = spec.release === 'auto' ? `up to ${spec.maxQueued} jobs at a time` : 'one bulk a signal';
+  const overview = table([
+    ['Request', spec.name],
+    ['Jobs', `${spec.jobs}, in ${plural(bulks, 'bulk')} of up to ${spec.bulkSize}, on ${spec.scheduler}`],
+    ['Release', `${spec.release}, ${release}`],
+    [
+      'Attempts',
+      `${spec.maxAttempts}, each retry after ${prettyMs(spec.retryDelayMs)} times the failures so far`,
+    ],
+    ['Sandbox', sandbox.length === 0 ? 'empty' : files + (sandbox.length > FILES_SHOWN ? ', ...' : '')],
+    ...(spec.config
+      ? [['Config', `${spec.config.path}, rewritten for each job as ${spec.config.language}`]]
+      : []),
+  ]);
+  return [overview, describeJob('First', first), describeJob('Last', last)].join('\n\n');
+}
+
+function describeJob(which: string, job: Plan['first']): string {
+  const events = job.events === undefined ? '' : `, ${plural(job.events, 'event')} from ${job.firstEvent}`;
+  return [
+    `${which} job: ${job.jobName} (job ${job.job}, run ${job.run}, seed ${job.seed}${events})`,
+    `  runs   ${commandLine(job.command)}`,
+    ...(job.outputs.length > 0 ? [`  keeps  ${job.outputs.join(', ')}`] : []),
+  ].join('\n');
+}

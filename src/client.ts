@@ -1,0 +1,133 @@
+/** The library. The command line does nothing that this cannot. */
+import { findLogs, listJobs, type Job, type Logs } from './client/jobs.js';
+import { requestNamed } from './client/lookup.js';
+import type { Plan, SubmitOptions } from './client/plan.js';
+import { readStatus, waitForEnd, type Status, type WaitOptions } from './client/status.js';
+import type { Submitted } from './client/submit.js';
+import { outage } from './embedded/health.js';
+import type { Surroundings } from './embedded/services.js';
+import type { SpecInput } from './formats/spec-schema.js';
+import { killRequest } from './store/kills.js';
+import { openLedger } from './store/ledger.js';
+import { listRequests } from './store/requests.js';
+import { setting, type Environment } from './system/environment.js';
+
+export type { Attempt, Output } from './client/jobs.js';
+export { InputError, UnavailableError } from './model/errors.js';
+export type { Cause, JobCounts, JobState, RequestState } from './model/states.js';
+export type { Job, Logs, Plan, SpecInput, Status, SubmitOptions, Submitted, WaitOptions };
+
+export interface OpenOptions {
+  /** Where `BULKFLOW_HOME` and the other settings are read. The default is the process's environment. */
+  readonly env?: Environment;
+  /** Hears of slow steps, such as fetching Temporal. */
+  readonly onMessage?: (message: string) => void;
+}
+
+export interface ServiceInfo {
+  readonly temporalAddress: string;
+  readonly uiUrl: string | null;
+  /** `null` for a service that runs elsewhere. */
+  readonly pids: { readonly temporal: number | null; readonly worker: number | null };
+}
+
+/**
+ * A connection to one home. Modules that need Temporal or read specs are loaded on first use, since they
+ * take longer to load than `status` takes to answer.
+ */
+export class Bulkflow {
+  readonly #here: Surroundings;
+
+  private constructor(surroundings: Surroundings) {
+    this.#here = surroundings;
+  }
+
+  static async open({ env = process.env, onMessage = () => undefined }: OpenOptions = {}): Promise<Bulkflow> {
+    return new Bulkflow({ ledger: await openLedger(env), env, tell: onMessage });
+  }
+
+  /** Starts the embedded services that are not running. */
+  async up(): Promise<ServiceInfo> {
+    const { endpoint, pids } = await (await import('./embedded/services.js')).up(this.#here);
+    return { temporalAddress: endpoint.address, uiUrl: endpoint.uiUrl ?? null, pids };
+  }
+
+  /** Stops the embedded services. Jobs keep running. It needs no database, so it works when that is down. */
+  static async down({ env = process.env }: OpenOptions = {}): Promise<void> {
+    await (await import('./embedded/services.js')).down(env);
+  }
+
+  /** Runs a worker in this process, until SIGINT or SIGTERM. */
+  async work(): Promise<void> {
+    const { ledger, env } = this.#here;
+    const endpoint = await (await import('./embedded/services.js')).temporalUp(this.#here);
+    const { installLog, runWorker } = await import('./worker.js');
+    const { builtInSchedulers } = await import('./schedulers/registry.js');
+    const log = installLog(setting(env, 'BULKFLOW_LOG_LEVEL') ?? 'info');
+    await runWorker({ ledger, endpoint, log, schedulers: builtInSchedulers(ledger.home) });
+  }
+
+  /** Checks a spec file or object, and says what submitting it would do. Starts nothing. */
+  async plan(spec: string | SpecInput, options: SubmitOptions = {}): Promise<Plan> {
+    return (await import('./client/plan.js')).planRequest(this.#here.env, spec, options);
+  }
+
+  /** Starts a request, and the embedded services if needed. The same name and spec again starts nothing. */
+  async submit(spec: string | SpecInput, options: SubmitOptions = {}): Promise<Submitted> {
+    const draft = await (await import('./client/plan.js')).draftRequest(this.#here.env, spec, options);
+    return (await import('./client/submit.js')).submitRequest(this.#here, draft);
+  }
+
+  async status(name: string): Promise<Status> {
+    await requestNamed(this.#here.ledger, name);
+    return readStatus(this.#here.ledger, name);
+  }
+
+  /** The status of every request, oldest first. */
+  async statuses(): Promise<Status[]> {
+    const requests = await listRequests(this.#here.ledger.db);
+    return Promise.all(requests.map(({ name }) => readStatus(this.#here.ledger, name)));
+  }
+
+  /** Why no request can make progress now, if so. */
+  outage(): Promise<string | undefined> {
+    return outage(this.#here.ledger);
+  }
+
+  /** Resolves when the request has ended and been cleaned up, whether or not its jobs succeeded. */
+  async wait(name: string, options: WaitOptions = {}): Promise<Status> {
+    await requestNamed(this.#here.ledger, name);
+    return waitForEnd(this.#here.ledger, name, options);
+  }
+
+  async *jobs(name: string): AsyncGenerator<Job> {
+    yield* listJobs(this.#here.ledger, await requestNamed(this.#here.ledger, name));
+  }
+
+  /** Where the logs of a job's attempt are. The default is its last. */
+  async logs(name: string, job: number, attempt?: number): Promise<Logs> {
+    return findLogs(this.#here.ledger, await requestNamed(this.#here.ledger, name), job, attempt);
+  }
+
+  /** Applies to bulks released from now on. */
+  async setBulkSize(name: string, size: number): Promise<void> {
+    const request = await requestNamed(this.#here.ledger, name);
+    await (await import('./client/steer.js')).setBulkSize(this.#here, request, size);
+  }
+
+  /** Releases one bulk, and gives the number of its jobs. */
+  async resourcesAvailable(name: string): Promise<number> {
+    const request = await requestNamed(this.#here.ledger, name);
+    return (await import('./client/steer.js')).resourcesAvailable(this.#here, request);
+  }
+
+  /** Has the request's jobs cancelled and its bulks cleaned up. `wait` sees that through. */
+  async kill(name: string): Promise<void> {
+    await requestNamed(this.#here.ledger, name);
+    await killRequest(this.#here.ledger.db, name);
+  }
+
+  async close(): Promise<void> {
+    await this.#here.ledger.db.destroy();
+  }
+}

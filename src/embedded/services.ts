@@ -1,0 +1,100 @@
+/** `up` and `down`. */
+import { UnavailableError } from '../model/errors.js';
+import type { Ledger } from '../store/ledger.js';
+import { liveWorkers } from '../store/workers.js';
+import { homeOf, type Environment } from '../system/environment.js';
+import { builtFile, prepareHome } from '../system/files.js';
+import { isAlive, isHere, stopGroup, type ProcessId } from '../system/processes.js';
+import { registerSearchAttributes, withTemporal } from './connection.js';
+import { clusterEndpoint, findEndpoint, type Endpoint } from './endpoint.js';
+import { launch, untilReady } from './launch.js';
+import { readState, updateState, withServicesLock } from './state.js';
+import { ensureTemporal } from './temporal-server.js';
+
+const STOP_GRACE_MS = 10_000;
+
+export interface Surroundings {
+  readonly ledger: Ledger;
+  readonly env: Environment;
+  /** For messages about slow steps. */
+  readonly tell: (message: string) => void;
+}
+
+export interface Running {
+  readonly endpoint: Endpoint;
+  readonly pids: { readonly temporal: number | null; readonly worker: number | null };
+}
+
+/** Starts the embedded server unless a cluster is set, and checks that Temporal answers. */
+export async function temporalUp(surroundings: Surroundings): Promise<Endpoint> {
+  const { home } = surroundings.ledger;
+  const reach = (): Promise<Endpoint> => reachTemporal(surroundings);
+  // The `up` that starts a worker holds the lock until that worker runs.
+  const { temporal } = await readState(home);
+  const isProvided =
+    (temporal?.process && isAlive(temporal.process)) || (await clusterEndpoint(home, surroundings.env));
+  return isProvided ? reach() : withServicesLock(home, reach);
+}
+
+/** Starts whatever is missing. Any live worker of the store will do, embedded or not. */
+export function up(surroundings: Surroundings): Promise<Running> {
+  const { ledger, env } = surroundings;
+  return withServicesLock(ledger.home, async () => {
+    const endpoint = await reachTemporal(surroundings);
+    const worker = await ensureWorker(surroundings, endpoint);
+    const server = (await clusterEndpoint(ledger.home, env))
+      ? undefined
+      : (await readState(ledger.home)).temporal;
+    return { endpoint, pids: { temporal: server?.process?.pid ?? null, worker: worker?.pid ?? null } };
+  });
+}
+
+/** Jobs keep running, and are accounted for after the next `up`. */
+export async function down(env: Environment): Promise<void> {
+  const home = homeOf(env);
+  await prepareHome(home);
+  await withServicesLock(home, async () => {
+    const { temporal, worker } = await readState(home);
+    if (worker) await stopGroup(worker.process, STOP_GRACE_MS);
+    if (temporal?.process) await stopGroup(temporal.process, STOP_GRACE_MS);
+  });
+}
+
+async function reachTemporal({ ledger: { home }, env, tell }: Surroundings): Promise<Endpoint> {
+  if (!(await clusterEndpoint(home, env))) await ensureTemporal(home, env, tell);
+  const endpoint = await findEndpoint(home, env);
+  if (!endpoint) throw new UnavailableError('The embedded Temporal server left no address');
+  await withTemporal(endpoint, registerSearchAttributes);
+  return endpoint;
+}
+
+async function ensureWorker(
+  { ledger, env }: Surroundings,
+  endpoint: Endpoint,
+): Promise<ProcessId | undefined> {
+  const { db, home, storeId } = ledger;
+  const { worker } = await readState(home);
+  let running = worker && isAlive(worker.process) ? worker.process : undefined;
+  if (running && worker?.storeId !== storeId) {
+    throw new UnavailableError(
+      "This home's worker uses another database. Run bulkflow down, or use another home.",
+    );
+  }
+  if (running && worker?.temporalAddress !== endpoint.address) {
+    await stopGroup(running, STOP_GRACE_MS);
+    running = undefined;
+  }
+  if (!running) {
+    const others = await liveWorkers(db);
+    if (others.length > 0) return others.find(isHere);
+    const command = [process.execPath, builtFile('cli/main.js'), 'worker'] as const;
+    running = await launch(home, 'worker', command, { ...env, BULKFLOW_HOME: home });
+    if (running)
+      await updateState(home, { worker: { process: running, storeId, temporalAddress: endpoint.address } });
+  }
+  const pid = running?.pid;
+  await untilReady(home, 'worker', running, async () =>
+    (await liveWorkers(db)).some((live) => isHere(live) && live.pid === pid && !live.problem),
+  );
+  return running;
+}

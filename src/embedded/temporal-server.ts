@@ -1,0 +1,55 @@
+import { connect } from 'node:net';
+import { once } from 'node:events';
+import getPort from 'get-port';
+import { searchAttributes } from '../model/messages.js';
+import type { Environment } from '../system/environment.js';
+import { isAlive } from '../system/processes.js';
+import { launch, untilReady } from './launch.js';
+import { LOOPBACK, readState, updateState } from './state.js';
+import { findTemporal } from './temporal-executable.js';
+
+const ATTRIBUTE_TYPES = { KEYWORD: 'Keyword', INT: 'Int' };
+
+function serverArguments(port: number, uiPort: number): string[] {
+  return [
+    ['server', 'start-dev', '--ip', LOOPBACK, '--port', port, '--ui-port', uiPort],
+    ['--db-filename', 'temporal.db', '--log-level', 'error', '--disable-config-file'],
+    // Three times faster than the default. A power cut may lose Temporal's last writes, never the ledger's.
+    ['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL'],
+    ...Object.values(searchAttributes).map(({ name, type }) => [
+      '--search-attribute',
+      `${name}=${ATTRIBUTE_TYPES[type]}`,
+    ]),
+  ]
+    .flat()
+    .map(String);
+}
+
+/** Starts the home's Temporal server unless it runs, and waits until it serves. */
+export async function ensureTemporal(
+  home: string,
+  env: Environment,
+  tell: (message: string) => void,
+): Promise<void> {
+  let { temporal } = await readState(home);
+  if (!temporal?.process || !isAlive(temporal.process)) {
+    const executable = await findTemporal(env, tell);
+    const port = await getPort({ host: LOOPBACK, port: temporal?.port });
+    const uiPort = await getPort({ host: LOOPBACK, port: temporal?.uiPort });
+    const command = [executable, ...serverArguments(port, uiPort)] as const;
+    temporal = { port, uiPort, process: await launch(home, 'temporal', command, { HOME: home }) };
+    await updateState(home, { temporal });
+  }
+  const { port, uiPort } = temporal;
+  await untilReady(home, 'temporal', temporal.process, async () => (await listens(port)) && listens(uiPort));
+}
+
+async function listens(port: number): Promise<boolean> {
+  const socket = connect(port, LOOPBACK);
+  return once(socket, 'connect')
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
+}

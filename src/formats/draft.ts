@@ -1,0 +1,131 @@
+/** Merges the sources of settings into one spec. */
+import { createHash } from 'node:crypto';
+import { dirname, resolve } from 'node:path';
+import type { z } from 'zod';
+import { InputError } from '../model/errors.js';
+import { MAX_JOBS, MAX_RUN } from '../model/limits.js';
+import type { RequestSpec } from '../model/spec.js';
+import type { Environment } from '../system/environment.js';
+import { prodAgentSource } from './prodagent-config.js';
+import { specSchema, type SpecInput, type SpecKey, type SpecValues } from './spec-schema.js';
+import { environmentSource, fileSource, flagSource, objectSource, type Source } from './spec-sources.js';
+import { didYouMean } from './suggest.js';
+
+/** Throws an error that names where the key was set. */
+export type Refuse = (key: SpecKey, problem: string) => never;
+
+/** A spec whose files have not been looked at yet. */
+export interface Draft {
+  readonly spec: Omit<RequestSpec, 'config'>;
+  /** The folder that paths are relative to. */
+  readonly directory: string;
+  readonly sandbox: readonly string[];
+  readonly configFile?: string;
+  /** Of what the user wrote alone, so that the same words attach to the request from any shell. */
+  readonly digest: string;
+  readonly refuse: Refuse;
+}
+
+export interface DraftOptions {
+  /** Wins over the spec. Errors call these keys by their flags' names. */
+  readonly flags?: SpecInput;
+  readonly env: Environment;
+  readonly directory: string;
+}
+
+export async function readDraft(given: string | SpecInput, options: DraftOptions): Promise<Draft> {
+  const { flags = {}, env } = options;
+  const isFile = typeof given === 'string';
+  const written = isFile ? await fileSource(given) : objectSource(given);
+  const sources = [flagSource(flags), written, environmentSource(env), await prodAgentSource(env)];
+  const checked = sources.map(check);
+  const values = Object.assign({}, ...checked.toReversed()) as SpecValues;
+
+  const refuse: Refuse = (key, problem) => {
+    const source = sources[checked.findIndex((some) => key in some)] ?? written;
+    throw new InputError(`${source.placeOf([key])}: ${problem}`);
+  };
+  const directory = isFile ? dirname(resolve(given)) : resolve(options.directory);
+  return {
+    spec: withDefaults(values, env, refuse),
+    directory,
+    sandbox: values.sandbox ?? [],
+    configFile: values.config,
+    digest: digestOf({ ...checked[1], ...checked[0] }),
+    refuse,
+  };
+}
+
+function check(source: Source): SpecValues {
+  // `config:` with nothing after it is how people leave a key out.
+  const present = Object.entries(source.values).filter(([, value]) => value !== undefined && value !== null);
+  const result = specSchema.safeParse(Object.fromEntries(present));
+  if (result.success) return result.data;
+  throw new InputError(
+    result.error.issues
+      .flatMap((issue) => describe(issue, source))
+      .slice(0, 10)
+      .join('\n'),
+  );
+}
+
+function describe(issue: z.core.$ZodIssue, source: Source): string[] {
+  if (issue.code !== 'unrecognized_keys') return [`${source.placeOf(issue.path)}: ${issue.message}`];
+  const known = Object.keys(specSchema.shape);
+  return issue.keys.map(
+    (key) =>
+      `${source.placeOf([key])}: unknown key.${didYouMean(key, known) || ` The keys are ${known.join(', ')}.`}`,
+  );
+}
+
+function withDefaults(values: SpecValues, env: Environment, refuse: Refuse): Draft['spec'] {
+  const spec = {
+    name: values.name ?? refuse('name', 'is missing. Add "name: my-request", or pass --name.'),
+    command:
+      values.command ??
+      refuse('command', 'is missing. Add "command: [./run.sh]", or put it after -- on the command line.'),
+    setup: values.setup ?? [],
+    env: values.env ?? {},
+    outputs: values.outputs ?? [],
+    submitterPath: env['PATH'] ?? '/usr/bin:/bin',
+    ...splitting(values, refuse),
+    firstRun: values.firstRun ?? 1,
+    bulkSize: values.bulkSize ?? 1,
+    release: values.release ?? 'auto',
+    maxQueued: values.maxQueued ?? 5000,
+    jobWorkflows: values.jobWorkflows ?? 'all',
+    scheduler: values.scheduler?.toLowerCase() ?? 'local',
+    slots: values.slots,
+    maxAttempts: values.maxAttempts ?? 3,
+    retryDelayMs: values.retryDelay ?? 10_000,
+  };
+  if (spec.firstRun + spec.jobs - 1 > MAX_RUN)
+    refuse('firstRun', `the last job's run would pass ${MAX_RUN}.`);
+  return spec;
+}
+
+function splitting(values: SpecValues, refuse: Refuse): Pick<RequestSpec, 'jobs' | 'events'> {
+  const { jobs, events, eventsPerJob: perJob } = values;
+  if (jobs !== undefined && events !== undefined)
+    refuse('events', 'cannot be given together with jobs. Drop one.');
+  if (perJob === undefined) {
+    if (events !== undefined) refuse('events', 'needs eventsPerJob beside it.');
+    return {
+      jobs: jobs ?? refuse('jobs', 'is missing. Add "jobs: 100" or events and eventsPerJob, or pass --jobs.'),
+    };
+  }
+  const total = events ?? perJob * (jobs ?? refuse('eventsPerJob', 'needs events or jobs beside it.'));
+  const count = Math.ceil(total / perJob);
+  if (count > MAX_JOBS)
+    refuse('eventsPerJob', `makes ${count} jobs, and the limit is ${MAX_JOBS}. Raise it.`);
+  if (!Number.isSafeInteger(total)) refuse('eventsPerJob', 'makes more events than can be numbered.');
+  return { jobs: count, events: { total, perJob } };
+}
+
+function digestOf(values: SpecValues): string {
+  const inKeyOrder = (_: string, value: unknown): unknown =>
+    value && typeof value === 'object' && !Array.isArray(value)
+      ? Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1))
+      : value;
+  return createHash('sha256').update(JSON.stringify(values, inKeyOrder)).digest('hex');
+}

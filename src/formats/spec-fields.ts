@@ -1,0 +1,58 @@
+/** The kinds of value a spec holds. Files, flags and variables all give text, so each kind reads text too. */
+import ms, { type StringValue } from 'ms';
+import { z } from 'zod';
+
+const NOT_TEXT = 'must be text. In YAML, put quotes around a value such as "{seed}" or "a: b".';
+
+export const text = z
+  .union([z.string(), z.number().transform(String)], { error: NOT_TEXT })
+  .refine((value) => !value.includes('\0'), 'must not contain a NUL character.');
+
+export const filledText = text.refine((value) => value.trim() !== '', 'must not be empty.');
+
+/** Reads text with `read`, which gives `undefined` for what it does not accept. */
+export function parsed<Value>(
+  expected: string,
+  read: (typed: string) => Value | undefined,
+): z.ZodType<Value, string | number> {
+  return z.union([z.string(), z.number()], { error: `must be ${expected}.` }).transform((typed, context) => {
+    const value = read(String(typed).trim());
+    if (value !== undefined) return value;
+    context.addIssue(`must be ${expected}, not ${JSON.stringify(typed)}.`);
+    return z.NEVER;
+  });
+}
+
+export function wholeNumber(least: number, most: number): z.ZodType<number, string | number> {
+  return parsed(`a whole number from ${least} to ${most}`, (typed) => {
+    // 1e6 and 1_000 are safe to read. 1.000 and 1,000 mean different things in different countries.
+    const value = /^\+?(\d+(_\d{3})*(\.0)?|\d+(\.\d+)?e\+?\d+)$/i.test(typed)
+      ? Number(typed.replaceAll('_', ''))
+      : NaN;
+    return Number.isInteger(value) && value >= least && value <= most ? value : undefined;
+  });
+}
+
+export function oneOf<const Choice extends string>(...choices: Choice[]): z.ZodType<Choice, Choice> {
+  const choice = parsed(choices.join(' or '), (typed) =>
+    choices.find((word) => word === typed.toLowerCase()),
+  );
+  return choice as z.ZodType<Choice, Choice>;
+}
+
+/** In milliseconds. A bare number is seconds, as in ProdAgentConfig.xml. */
+export const duration = parsed('a duration up to a year, such as 10s, 5m or 2h', (typed) => {
+  const value = ms((/^[\d.]*$/.test(typed) ? `${typed}s` : typed) as StringValue) as number | undefined;
+  return value !== undefined && value >= 0 && value <= ms('1y') ? Math.round(value) : undefined;
+});
+
+/** A lone value stands for a list of one. */
+export function listOf(
+  item: z.ZodType<string, string | number>,
+): z.ZodType<string[], string | readonly string[]> {
+  const list = z.array(item, { error: 'must be a list, such as [a, b].' });
+  return z.preprocess(
+    (value: string | readonly string[]) => (typeof value === 'string' ? [value] : value),
+    list,
+  );
+}

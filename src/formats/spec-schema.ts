@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import { MAX_ATTEMPTS, MAX_BULK_SIZE, MAX_JOBS, MAX_NAME_LENGTH, MAX_RUN } from '../model/limits.js';
+import { duration, filledText, listOf, oneOf, parsed, text, wholeNumber } from './spec-fields.js';
+
+const name = parsed(
+  `up to ${MAX_NAME_LENGTH} letters, digits, dots, dashes and underscores, beginning with a letter or digit`,
+  (typed) => (/^[A-Za-z0-9][\w.-]*$/.test(typed) && typed.length <= MAX_NAME_LENGTH ? typed : undefined),
+);
+
+const command = z
+  .array(text, {
+    error: 'must be a list of words, such as [./run.sh, "{seed}"]. For a shell line: [sh, -c, "..."].',
+  })
+  .refine((words) => Boolean(words[0]?.trim()), 'must begin with the program to run.');
+
+const outputPattern = filledText
+  .refine(
+    (pattern) => !pattern.startsWith('/') && !pattern.split('/').includes('..'),
+    'must lie inside the job\'s working folder, so no leading / and no "..".',
+  )
+  .refine((pattern) => !pattern.includes('**'), 'cannot use **. Name a folder to keep all that is in it.')
+  .transform((pattern) => pattern.replace(/^(\.\/+)+|\/+$/g, ''))
+  .refine(
+    (pattern) => pattern !== '' && pattern !== '.',
+    'must name files or folders. Use "*" to keep them all.',
+  );
+
+const env = z.record(z.string().regex(/^(?!bulkflow_)[a-z_]\w*$/i), text, {
+  error: (issue) =>
+    issue.code === 'invalid_key'
+      ? 'is not a usable variable name: use letters, digits and _, and do not begin with BULKFLOW_.'
+      : 'must map names to values, such as {OMP_NUM_THREADS: 1}.',
+});
+
+/** Every key is optional here, since each source of settings gives only some. */
+export const specSchema = z
+  .strictObject({
+    name,
+    command,
+    sandbox: listOf(filledText),
+    config: filledText,
+    setup: listOf(text),
+    env,
+    outputs: listOf(outputPattern),
+    jobs: wholeNumber(1, MAX_JOBS),
+    events: wholeNumber(1, Number.MAX_SAFE_INTEGER),
+    eventsPerJob: wholeNumber(1, 2 ** 31 - 1),
+    firstRun: wholeNumber(1, MAX_RUN),
+    bulkSize: wholeNumber(1, MAX_BULK_SIZE),
+    release: oneOf('auto', 'manual'),
+    maxQueued: wholeNumber(1, MAX_JOBS),
+    jobWorkflows: oneOf('all', 'failed'),
+    scheduler: filledText,
+    slots: wholeNumber(1, 10_000),
+    maxAttempts: wholeNumber(1, MAX_ATTEMPTS),
+    retryDelay: duration,
+  })
+  .partial();
+
+/** A request's spec as a user writes it. */
+export type SpecInput = z.input<typeof specSchema>;
+
+export type SpecValues = z.output<typeof specSchema>;
+export type SpecKey = keyof SpecValues;

@@ -1,0 +1,57 @@
+import { XMLParser } from 'fast-xml-parser';
+import { SyntaxValidator } from 'fast-xml-validator';
+import { InputError, messageOf } from '../model/errors.js';
+
+export interface XmlElement {
+  readonly name: string;
+  readonly attributes: Readonly<Record<string, string>>;
+  readonly children: readonly XmlElement[];
+}
+
+type ParsedNode = Record<string, unknown>;
+
+const parser = new XMLParser({
+  preserveOrder: true,
+  ignoreAttributes: false,
+  attributeNamePrefix: '',
+  ignoreDeclaration: true,
+  ignorePiTags: true,
+  parseTagValue: false,
+  processEntities: false,
+});
+
+/** Gives the root element. Entities stay unexpanded, and the parser refuses nesting deeper than 100. */
+export function parseXml(text: string, file: string): XmlElement {
+  try {
+    SyntaxValidator.validate(text);
+    const [root] = toElements(parser.parse(text) as ParsedNode[]);
+    if (!root) throw new Error('it has no element');
+    return root;
+  } catch (error) {
+    const line = error instanceof Error && 'line' in error ? `:${String(error.line)}` : '';
+    throw new InputError(`${file}${line}: not well-formed XML: ${messageOf(error)}`);
+  }
+}
+
+function toElements(nodes: readonly ParsedNode[]): XmlElement[] {
+  return nodes.flatMap(({ ':@': attributes = {}, ...node }) =>
+    Object.entries(node)
+      .filter(([name]) => name !== '#text')
+      .map(([name, children]) => ({
+        name,
+        attributes: attributes as Record<string, string>,
+        children: toElements(children as ParsedNode[]),
+      })),
+  );
+}
+
+/** Elements of this name at any depth, in document order. Letter case is ignored. */
+export function descendants(element: XmlElement, name: string): XmlElement[] {
+  return element.children.flatMap((child) =>
+    child.name.toLowerCase() === name.toLowerCase() ? [child] : descendants(child, name),
+  );
+}
+
+export function attribute(element: XmlElement, name: string): string | undefined {
+  return Object.entries(element.attributes).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
+}

@@ -1,0 +1,19 @@
+export function range(count: number, first: number = 0): number[] {
+  return Array.from({ length: count }, (_, offset) => first + offset);
+}
+
+export function chunks<Item>(items: readonly Item[], size: number): Item[][] {
+  return range(Math.ceil(items.length / size)).map((chunk) => items.slice(chunk * size, (chunk + 1) * size));
+}
+
+/** `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}

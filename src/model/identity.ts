@@ -1,0 +1,44 @@
+import { seedOf } from './seeds.js';
+import type { RequestSpec } from './spec.js';
+
+/** What sets a job apart from the others of its request, on every attempt. */
+export interface JobIdentity {
+  readonly job: number;
+  readonly jobName: string;
+  readonly run: number;
+  readonly seed: number;
+  /** Counts from 1. This and the next two are present when the request is split by events. */
+  readonly firstEvent?: number;
+  readonly skipEvents?: number;
+  readonly events?: number;
+}
+
+type Numbering = Pick<RequestSpec, 'name' | 'firstRun'>;
+
+export function runOf(spec: Numbering, job: number): number {
+  return spec.firstRun + job;
+}
+
+/** ProdAgent's JobName, which is also the job's `JobSpecID` in the ledger. */
+export function jobNameOf(spec: Numbering, job: number): string {
+  return `${spec.name}-${runOf(spec, job)}`;
+}
+
+export function identityOf(spec: Numbering & Pick<RequestSpec, 'events'>, job: number): JobIdentity {
+  const run = runOf(spec, job);
+  const identity = { job, jobName: jobNameOf(spec, job), run, seed: seedOf(spec.name, run) };
+  if (!spec.events) return identity;
+  const skipEvents = job * spec.events.perJob;
+  const events = Math.min(spec.events.perJob, spec.events.total - skipEvents);
+  return { ...identity, firstEvent: skipEvents + 1, skipEvents, events };
+}
+
+/** The value of every placeholder that this request offers, for one attempt. */
+export function placeholderValues(spec: RequestSpec, job: number, attempt: number): Map<string, string> {
+  const values = { ...identityOf(spec, job), attempt, ...(spec.config && { config: spec.config.path }) };
+  return new Map(Object.entries(values).map(([name, value]) => [name, String(value)]));
+}
+
+export function placeholderNames(spec: RequestSpec): string[] {
+  return [...placeholderValues(spec, 0, 1).keys()];
+}

@@ -1,0 +1,57 @@
+/** Where things lie under the home. */
+import { join } from 'node:path';
+import type { AttemptId } from './states.js';
+
+/** Keeps every folder within 1,000 entries: 12345 lies in `0/012/12345`. */
+function shard(number: number): string {
+  const thousands = Math.floor(number / 1000);
+  return `${Math.floor(thousands / 1000)}/${String(thousands % 1000).padStart(3, '0')}/${number}`;
+}
+
+/** Relative to the request's folder. */
+export function attemptFolder({ job, attempt }: AttemptId): string {
+  return `jobs/${shard(job)}/attempt-${attempt}`;
+}
+
+export class RequestLayout {
+  readonly root: string;
+
+  /** The random key keeps two submissions that race for one name out of each other's folder. */
+  constructor(home: string, request: { readonly name: string; readonly key: string }) {
+    this.root = join(home, 'requests', `${request.name}.${request.key}`);
+  }
+
+  get snapshot(): string {
+    return join(this.root, 'snapshot');
+  }
+
+  /** Jobs drop an empty file here as they start and end, so that one listing finds all the news. */
+  get inbox(): string {
+    return join(this.root, 'inbox');
+  }
+
+  /** A bulk's cache area: everything that its cleanup removes. */
+  cache(bulk: number): string {
+    return join(this.root, 'cache', shard(bulk));
+  }
+
+  tarball(bulk: number): string {
+    return join(this.cache(bulk), `bulk-${bulk}.tar.gz`);
+  }
+
+  submission(bulk: number, key: string): string {
+    return join(this.cache(bulk), key);
+  }
+
+  attempt(id: AttemptId): string {
+    return join(this.root, attemptFolder(id));
+  }
+
+  outputs(id: AttemptId): string {
+    return join(this.attempt(id), 'outputs');
+  }
+
+  log(id: AttemptId, stream: 'stdout' | 'stderr'): string {
+    return join(this.attempt(id), `${stream}.log`);
+  }
+}

@@ -1,0 +1,22 @@
+/** Under Temporal's limit of 2,000 pending children and Slurm's default largest array index. */
+export const MAX_BULK_SIZE = 1000;
+
+/** As many as the seed space holds: see `seeds.ts`. */
+export const MAX_JOBS = 10_000_000;
+
+/** CMSSW keeps a run number in 32 bits. */
+export const MAX_RUN = 2 ** 32 - 1;
+
+/** Keeps a job's history short, and its folder within 1,000 entries. */
+export const MAX_ATTEMPTS = 100;
+
+/** Bounds how far submission runs ahead of the bulks' workflows. */
+export const MAX_OPEN_BULKS = 10_000;
+
+/** Leaves room for suffixes within the 255 characters of a workflow id or file name. */
+export const MAX_NAME_LENGTH = 100;
+
+export const MAX_SPEC_BYTES = 1024 * 1024;
+
+/** Fully expanded CMSSW configurations reach a few megabytes. */
+export const MAX_CONFIG_BYTES = 32 * 1024 * 1024;

@@ -1,0 +1,77 @@
+/**
+ * What workflows are called, given and told. Inputs and signals carry ids and numbers only: histories stay
+ * small, and reaching Temporal's port is not enough to make a worker run a command.
+ */
+import type { Cause, FinalState } from './states.js';
+
+export interface BulkId {
+  readonly request: string;
+  readonly bulk: number;
+}
+
+export interface JobId {
+  readonly request: string;
+  readonly job: number;
+}
+
+export const workflowIds = {
+  request: (request: string): string => request,
+  bulk: ({ request, bulk }: BulkId): string => `${request}/bulk-${bulk}`,
+  job: ({ request, job }: JobId): string => `${request}/job-${job}`,
+  tracker: (storeId: string, scheduler: string): string => `tracker/${scheduler}/${storeId}`,
+};
+
+export function taskQueueOf(storeId: string): string {
+  return `bulkflow-${storeId}`;
+}
+
+export const searchAttributes = {
+  request: { name: 'BulkflowRequest', type: 'KEYWORD' },
+  bulk: { name: 'BulkflowBulk', type: 'INT' },
+  job: { name: 'BulkflowJob', type: 'INT' },
+} as const;
+
+/** What a job's workflow hears when an attempt has ended. */
+export interface Outcome {
+  readonly attempt: number;
+  readonly state: FinalState;
+  /** The job's failures so far, this one included. */
+  readonly failures: number;
+  readonly cause?: Cause;
+  readonly exitCode?: number;
+}
+
+export interface BulkProgress {
+  readonly size: number;
+  readonly done: number;
+  readonly resubmitted: number;
+}
+
+/** Each signal's arguments. */
+export interface Signals {
+  // To a request. Anyone can send the first two, so the size may be anything.
+  setBulkSize: [size: unknown];
+  resourcesAvailable: [];
+  requestChanged: [];
+  // To a bulk.
+  jobsFailed: [];
+  bulkSettled: [];
+  bulkProgress: [BulkProgress];
+  // To a job.
+  attemptEnded: [Outcome];
+  // To a tracker.
+  requestOpened: [];
+}
+
+const FIRST_PROGRESS_MS = 2000;
+const PROGRESS_BACKOFF = 1.05;
+
+/**
+ * When a bulk next hears of its progress. The moments thin out as it ages, so that it gets at most some
+ * 300 such signals in a month, and what it shows is never staler than a twentieth of its age.
+ */
+export function nextProgressAt(createdAt: number, now: number): number {
+  const ageMs = Math.max(now - createdAt, FIRST_PROGRESS_MS);
+  const step = Math.ceil(Math.log(ageMs / FIRST_PROGRESS_MS) / Math.log(PROGRESS_BACKOFF));
+  return createdAt + Math.ceil(FIRST_PROGRESS_MS * PROGRESS_BACKOFF ** step);
+}

@@ -1,0 +1,33 @@
+import { MAX_BULK_SIZE, MAX_OPEN_BULKS } from './limits.js';
+import type { RequestSpec } from './spec.js';
+
+export interface Iterator {
+  readonly bulkSize: number;
+  readonly unreleasedJobs: number;
+  /** Released, and not yet final. */
+  readonly unfinishedJobs: number;
+  readonly openBulks: number;
+}
+
+/** Whether a request should release its next bulk without being asked. */
+export function hasRoom(spec: Pick<RequestSpec, 'release' | 'maxQueued'>, iterator: Iterator): boolean {
+  const size = Math.min(iterator.bulkSize, iterator.unreleasedJobs);
+  if (spec.release === 'manual' || size === 0 || iterator.openBulks >= MAX_OPEN_BULKS) return false;
+  return iterator.unfinishedJobs === 0 || iterator.unfinishedJobs + size <= spec.maxQueued;
+}
+
+export interface BulkSupport {
+  readonly name: string;
+  readonly supportsBulk?: boolean;
+}
+
+/** Why this scheduler cannot take bulks of this size, if it cannot. */
+export function bulkSizeProblem(size: unknown, scheduler: BulkSupport): string | undefined {
+  if (typeof size !== 'number' || !Number.isInteger(size) || size < 1 || size > MAX_BULK_SIZE) {
+    return `a bulk size is a whole number from 1 to ${MAX_BULK_SIZE}`;
+  }
+  if (size !== 1 && !scheduler.supportsBulk) {
+    return `the scheduler ${scheduler.name} does not support bulks, so the bulk size must be 1`;
+  }
+  return undefined;
+}

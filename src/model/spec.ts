@@ -1,0 +1,39 @@
+/** A request as it runs: checked, with every default filled in. */
+export interface RequestSpec {
+  readonly name: string;
+  readonly command: readonly string[];
+  readonly config?: ConfigFile;
+  readonly setup: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+  readonly outputs: readonly string[];
+  readonly submitterPath: string;
+
+  readonly jobs: number;
+  readonly firstRun: number;
+  readonly events?: EventSplit;
+
+  /** The size the request started with. The ledger has the current one. */
+  readonly bulkSize: number;
+  readonly release: 'auto' | 'manual';
+  readonly maxQueued: number;
+  readonly jobWorkflows: 'all' | 'failed';
+
+  readonly scheduler: string;
+  /** Without it, local jobs share one pool as large as the machine. */
+  readonly slots?: number;
+
+  readonly maxAttempts: number;
+  readonly retryDelayMs: number;
+}
+
+export interface EventSplit {
+  readonly total: number;
+  readonly perJob: number;
+}
+
+export interface ConfigFile {
+  /** Where it lies in a job's working folder. */
+  readonly path: string;
+  /** CMSSW's old language, a CMSSW Python configuration, or anything else. */
+  readonly language: 'cfg' | 'pset' | 'text';
+}

@@ -1,0 +1,62 @@
+export type FinalState = 'succeeded' | 'failed' | 'killed';
+
+export type RequestState = 'running' | 'paused' | FinalState;
+
+/** A job's state as users see it. */
+export type JobState = 'waiting' | 'queued' | 'running' | FinalState;
+
+/**
+ * A job's state in the ledger, which tells three kinds of waiting apart:
+ * - `due`: its next attempt goes out once its time has come
+ * - `submitting`: it is in a manifest that the scheduler has not taken yet
+ * - `undecided`: an attempt failed, and its workflow has not said what follows
+ */
+export type JobPhase = 'due' | 'submitting' | 'queued' | 'running' | 'undecided' | FinalState;
+
+export const UNFINISHED_PHASES = ['due', 'submitting', 'queued', 'running', 'undecided'] as const;
+
+/** The phases in which the scheduler holds an attempt. */
+export const LIVE_PHASES = ['queued', 'running'] as const;
+
+export function isFinal(state: JobPhase | JobState | RequestState): state is FinalState {
+  return state === 'succeeded' || state === 'failed' || state === 'killed';
+}
+
+export function stateOf(phase: JobPhase): JobState {
+  return phase === 'due' || phase === 'submitting' || phase === 'undecided' ? 'waiting' : phase;
+}
+
+export type JobCounts = Readonly<Record<'total' | JobState, number>>;
+
+/** Why an attempt did not succeed. */
+export type Cause = 'exit-code' | 'missing-output' | 'unpack' | 'setup' | 'config' | 'lost' | 'killed';
+
+export interface Failure {
+  readonly cause: Cause;
+  /** The same in a sentence. */
+  readonly detail: string;
+}
+
+export const KILLED: Failure = { cause: 'killed', detail: 'killed on request' };
+
+export interface OutputFile {
+  /** Relative to the attempt's `outputs` folder. */
+  readonly path: string;
+  readonly size: number;
+}
+
+export interface AttemptId {
+  readonly job: number;
+  readonly attempt: number;
+}
+
+/** How an attempt ended. Without a `failure` it succeeded. */
+export interface AttemptEnd extends AttemptId {
+  readonly failure?: Failure;
+  readonly exitCode?: number;
+  readonly site?: string;
+  readonly host?: string;
+  readonly startedAt?: number;
+  readonly endedAt: number;
+  readonly outputs: readonly OutputFile[];
+}

@@ -1,0 +1,81 @@
+/** Which of the user's files go into the sandbox, and under which names. */
+import { access, constants, readdir, realpath, stat } from 'node:fs/promises';
+import { basename, isAbsolute, join, relative, resolve } from 'node:path';
+import picomatch from 'picomatch';
+import { glob, isDynamicPattern } from 'tinyglobby';
+import type { Draft } from '../formats/draft.js';
+import { messageOf } from '../model/errors.js';
+import { ifExists } from '../system/files.js';
+import { OWN_FOLDER } from './node-scripts.js';
+
+export interface SandboxEntry {
+  /** Its path in a job's working folder. */
+  readonly name: string;
+  readonly source: string;
+  readonly isFolder: boolean;
+  readonly size: number;
+}
+
+/** A path inside the spec's folder keeps its place. One outside it lands at the top. */
+export function nameInSandbox(directory: string, source: string): string {
+  const inside = relative(directory, source);
+  return inside.split('/')[0] === '..' ? basename(source) : inside;
+}
+
+/** Links are followed, since a node could not follow them. The home is left out wherever it lies. */
+export async function listSandbox(draft: Draft, home: string): Promise<SandboxEntry[]> {
+  const entries = new Map<string, SandboxEntry>();
+  const realHome = await ifExists(realpath(home));
+  const refuse = (problem: string): never => draft.refuse('sandbox', problem);
+
+  async function add(source: string, name: string, ancestors: readonly string[]): Promise<void> {
+    const real = await access(source, constants.R_OK).then(
+      () => realpath(source),
+      (error: unknown) => refuse(`cannot read ${source}: ${messageOf(error)}`),
+    );
+    if (real === realHome || name === OWN_FOLDER) return;
+    if (ancestors.includes(real)) refuse(`${source} is a link to a folder that holds it.`);
+    const stats = await stat(real);
+    if (!stats.isFile() && !stats.isDirectory()) refuse(`${source} is neither a file nor a folder.`);
+    const other = entries.get(name);
+    if (other?.source === real) return;
+    if (other) refuse(`${other.source} and ${real} would both be ${name} on the node. Rename one.`);
+    const isFolder = stats.isDirectory();
+    if (name !== '') entries.set(name, { name, source: real, isFolder, size: isFolder ? 0 : stats.size });
+    for (const child of isFolder ? await readdir(real) : []) {
+      await add(join(source, child), join(name, child), [...ancestors, real]);
+    }
+  }
+
+  for (const source of [...(await listedPaths(draft)), ...(await filesInCommand(draft))]) {
+    await add(source, nameInSandbox(draft.directory, source), []);
+  }
+  return [...entries.values()];
+}
+
+async function listedPaths({ sandbox, directory, refuse }: Draft): Promise<string[]> {
+  const paths: string[] = [];
+  for (const entry of sandbox) {
+    const path = resolve(directory, entry);
+    const options = { cwd: directory, absolute: true, onlyFiles: false, expandDirectories: false };
+    const isLiteral = (await ifExists(stat(path))) !== undefined;
+    const matches = isLiteral || !isDynamicPattern(entry) ? [] : await glob(entry, options);
+    if (!isLiteral && matches.length === 0) refuse('sandbox', `${entry} matches nothing in ${directory}.`);
+    paths.push(...(isLiteral ? [path] : matches.map((match) => resolve(match)).toSorted()));
+  }
+  return paths;
+}
+
+/** `python fit.py` should just work. A word that matches `outputs` is left over from an earlier run. */
+async function filesInCommand({ spec, directory }: Draft): Promise<string[]> {
+  const isOutput = picomatch([...spec.outputs]);
+  const files: string[] = [];
+  for (const word of spec.command) {
+    const path = resolve(directory, word);
+    const name = nameInSandbox(directory, path);
+    if (isAbsolute(word) || resolve(directory, name) !== path || isOutput(name)) continue;
+    // Most words are no path at all, and some are too long to be one.
+    if ((await stat(path).catch(() => undefined))?.isFile()) files.push(path);
+  }
+  return files;
+}

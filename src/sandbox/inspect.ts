@@ -1,0 +1,46 @@
+import { resolve } from 'node:path';
+import type { Draft } from '../formats/draft.js';
+import { readJobConfig } from '../formats/job-config.js';
+import { InputError } from '../model/errors.js';
+import type { RequestSpec } from '../model/spec.js';
+import { checkConfigPlaceholders, checkPlaceholders, checkProgram } from './checks.js';
+import { listSandbox, nameInSandbox, type SandboxEntry } from './contents.js';
+
+export interface ConfigTemplate {
+  readonly source: string;
+  readonly template: string;
+}
+
+/** A finished spec with its files, found fit to run. */
+export interface Inspected {
+  readonly spec: RequestSpec;
+  /** Without the configuration file, whose template takes its place. */
+  readonly entries: readonly SandboxEntry[];
+  readonly config?: ConfigTemplate;
+}
+
+export async function inspect(draft: Draft, home: string): Promise<Inspected> {
+  const { spec, config } = await withConfig(draft);
+  checkPlaceholders(spec, draft.refuse);
+  const entries = await listSandbox(draft, home);
+  await checkProgram(draft, entries);
+  return { spec, config, entries: entries.filter((entry) => entry.name !== spec.config?.path) };
+}
+
+async function withConfig(draft: Draft): Promise<Omit<Inspected, 'entries'>> {
+  if (draft.configFile === undefined) return { spec: draft.spec };
+  const source = resolve(draft.directory, draft.configFile);
+  try {
+    const { language, template, renamed } = await readJobConfig(source, draft.spec.events);
+    const spec: RequestSpec = {
+      ...draft.spec,
+      config: { path: nameInSandbox(draft.directory, source), language },
+      outputs: draft.spec.outputs.map((pattern) => renamed.get(pattern) ?? pattern),
+    };
+    if (language === 'text') checkConfigPlaceholders(spec, source, template);
+    return { spec, config: { source, template } };
+  } catch (error) {
+    if (error instanceof InputError) draft.refuse('config', error.message);
+    throw error;
+  }
+}

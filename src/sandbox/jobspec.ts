@@ -1,0 +1,60 @@
+/** Renders a request for the node's shell. Users' text appears only inside single quotes, set-up lines aside. */
+import { identityOf, placeholderNames } from '../model/identity.js';
+import { parseTemplate, variableOf } from '../model/placeholders.js';
+import { MAX_SEED, SEED_STEP, SEEDS_PER_JOB } from '../model/seeds.js';
+import type { RequestSpec } from '../model/spec.js';
+import { quote } from '../system/shell.js';
+
+/** One word, in which each placeholder has become its variable. */
+function word(template: string): string {
+  const parts = parseTemplate(template).map((part) => {
+    if ('placeholder' in part) return `"$${variableOf(part.placeholder)}"`;
+    return part.text === '' ? '' : quote(part.text);
+  });
+  return parts.join('') || "''";
+}
+
+function shellFunction(name: string, lines: readonly string[]): string {
+  return [`${name}() {`, ...(lines.length > 0 ? lines : [':']).map((line) => `  ${line}`), '}'].join('\n');
+}
+
+/** The specification of the bulk's first job, from which `updateConfig.sh` derives the others'. */
+export function renderJobSpec(spec: RequestSpec, firstJob: number): string {
+  const first = identityOf(spec, firstJob);
+  const values = {
+    request: spec.name,
+    first_job: first.job,
+    first_run: first.run,
+    first_seed: first.seed,
+    seed_step: SEED_STEP,
+    seeds_per_job: SEEDS_PER_JOB,
+    max_seed: MAX_SEED,
+    total_events: spec.events?.total,
+    events_per_job: spec.events?.perJob,
+    config: spec.config?.path,
+    config_language: spec.config?.language,
+    variables: placeholderNames(spec)
+      .map((name) => `${name} ${variableOf(name)}`)
+      .join(' '),
+  };
+  return [
+    `# The specification of ${first.jobName}, the first job of this bulk.`,
+    ...Object.entries(values).map(([name, value]) => `bulkflow_${name}=${quote(String(value ?? ''))}`),
+    shellFunction(
+      'bulkflow_export_env',
+      Object.entries(spec.env).map(([name, value]) => `export ${name}=${word(value)}`),
+    ),
+    shellFunction('bulkflow_command', [`exec ${spec.command.map(word).join(' ')}`]),
+    shellFunction(
+      'bulkflow_each_output',
+      spec.outputs.map((pattern) => `"$1" ${word(pattern)} || return`),
+    ),
+    '',
+  ].join('\n');
+}
+
+/** An entry that fails ends the attempt. `set -e` would also trip inside the scripts that entries source. */
+export function renderSetup(spec: RequestSpec): string {
+  const check = 'bulkflow_status=$?; [ "$bulkflow_status" = 0 ] || exit "$bulkflow_status"';
+  return spec.setup.map((entry) => `${entry}\n${check}\n`).join('');
+}

@@ -1,0 +1,57 @@
+import { createReadStream, createWriteStream } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import { gzipSync } from 'node:zlib';
+import { Header } from 'tar';
+import { psetEnding } from '../formats/pset.js';
+import type { RequestLayout } from '../model/layout.js';
+import type { RequestSpec } from '../model/spec.js';
+import { publish } from '../system/files.js';
+import { renderJobSpec, renderSetup } from './jobspec.js';
+import { nodeScript, OWN_FOLDER } from './node-scripts.js';
+import { snapshotFile } from './snapshot.js';
+
+const TAR_BLOCK_BYTES = 512;
+const COPY_CHUNK_BYTES = 4 * 2 ** 20;
+
+/**
+ * Writes the one tarball that a bulk's jobs share. Gzip streams can be joined, so it is a few small files
+ * followed by the request's snapshot as it is: nothing large is compressed again.
+ */
+export async function buildTarball(
+  layout: RequestLayout,
+  spec: RequestSpec,
+  { bulk, firstJob }: { readonly bulk: number; readonly firstJob: number },
+): Promise<void> {
+  const files = {
+    'jobspec.sh': renderJobSpec(spec, firstJob),
+    'setup.sh': renderSetup(spec),
+    'updateConfig.sh': await nodeScript('updateConfig.sh'),
+    'job.sh': await nodeScript('job.sh'),
+    ...(spec.config?.language === 'pset' && { 'pset-ending.py': psetEnding(spec.events) }),
+  };
+  const entries = Object.entries(files).flatMap(([name, text]) => tarEntry(`${OWN_FOLDER}/${name}`, text));
+  await publish(layout.tarball(bulk), async (file) => {
+    await writeFile(file, gzipSync(Buffer.concat(entries)));
+    await pipeline(
+      createReadStream(snapshotFile(layout), { highWaterMark: COPY_CHUNK_BYTES }),
+      createWriteStream(file, { flags: 'a' }),
+    );
+  });
+}
+
+/** An entry without the end-of-archive mark, which the snapshot brings. */
+function tarEntry(path: string, text: string): Buffer[] {
+  const body = Buffer.from(text);
+  const header = Buffer.alloc(TAR_BLOCK_BYTES);
+  new Header({
+    path,
+    type: 'File',
+    mode: 0o644,
+    uid: 0,
+    gid: 0,
+    size: body.length,
+    mtime: new Date(1e12),
+  }).encode(header);
+  return [header, body, Buffer.alloc((TAR_BLOCK_BYTES - (body.length % TAR_BLOCK_BYTES)) % TAR_BLOCK_BYTES)];
+}

@@ -1,0 +1,102 @@
+/** Runs jobs as processes on the worker's machine. */
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, rename, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import lockfile from 'proper-lockfile';
+import { builtFile, ifExists, randomKey, remove } from '../../system/files.js';
+import { pause } from '../../system/loop.js';
+import { isAlive, isHere, startDaemon, stopGroup, type ProcessId } from '../../system/processes.js';
+import type { Scheduler, SlotReport, Slots } from '../scheduler.js';
+import { Spool, TICKET_FILE, type Ticket } from './spool.js';
+
+const STOP_GRACE_MS = 3000;
+
+export function localScheduler(home: string): Scheduler {
+  const spool = new Spool(join(home, 'local'));
+  let runner: Promise<ProcessId | undefined> = Promise.resolve(undefined);
+
+  async function findRunner(known: ProcessId | undefined): Promise<ProcessId | undefined> {
+    if ((known && isAlive(known)) || (await lockfile.check(...spool.runnerLock))) return known;
+    return startDaemon({
+      command: [process.execPath, builtFile('schedulers/local/runner-main.js')],
+      directory: spool.root,
+      env: {},
+      logFile: join(spool.root, 'runner.log'),
+    });
+  }
+
+  async function ensureRunner(): Promise<void> {
+    runner = runner.then(findRunner, () => findRunner(undefined));
+    await runner;
+  }
+
+  async function start(handle: string): Promise<void> {
+    await mkdir(spool.queue, { recursive: true });
+    await ifExists(rename(join(spool.held, handle), join(spool.queue, handle)));
+    await ensureRunner();
+  }
+
+  function report({ key, handle, slots }: Slots): SlotReport[] {
+    // In this order, a submission that moves between the two looks is still seen.
+    const claimed = existsSync(join(spool.held, handle)) ? new Set() : spool.claimedSlots(handle);
+    if (!claimed) return [];
+    return slots.map((slot) => ({
+      key,
+      slot,
+      state: claimed.has(slot) ? spool.readClaim(handle, slot).state : 'queued',
+    }));
+  }
+
+  async function stop(handle: string, slot: number): Promise<void> {
+    for (
+      let claim = spool.readClaim(handle, slot);
+      claim.state === 'running';
+      claim = spool.readClaim(handle, slot)
+    ) {
+      if (claim.process && !isHere(claim.process)) {
+        throw new Error(`A local job runs on ${claim.process.host}, and only a worker there can stop it`);
+      }
+      await (claim.process ? stopGroup(claim.process, STOP_GRACE_MS) : pause(50));
+    }
+  }
+
+  return {
+    name: 'local',
+    site: 'local',
+    supportsBulk: true,
+    queryIntervalMs: 2000,
+
+    async prepare({ key, spec, bulk, slotCount, script }) {
+      const handle = `${key}.${randomKey()}`;
+      const ticket: Ticket = { script, slotCount, bulk, request: spec.name, slots: spec.slots };
+      await mkdir(join(spool.held, handle), { recursive: true });
+      await writeFile(join(spool.held, handle, TICKET_FILE), JSON.stringify(ticket), { flush: true });
+      return handle;
+    },
+
+    start: ({ handle }) => start(handle),
+
+    async query(submissions) {
+      const reports = submissions.flatMap(report);
+      if (reports.some(({ state }) => state === 'queued')) await ensureRunner();
+      return reports;
+    },
+
+    async cancel(submissions) {
+      // All are blocked before any is stopped, or the runner would fill the freed places.
+      const taken = submissions.flatMap(({ handle, slots }) =>
+        slots.filter((slot) => !spool.block(handle, slot)).map((slot) => ({ handle, slot })),
+      );
+      await Promise.all(taken.map(({ handle, slot }) => stop(handle, slot)));
+    },
+
+    async discard({ key }, keep) {
+      for (const folder of [spool.held, spool.queue]) {
+        const handles = (await ifExists(readdir(folder))) ?? [];
+        for (const handle of handles.filter((name) => name.startsWith(`${key}.`) && name !== keep)) {
+          await remove(join(folder, handle));
+        }
+      }
+    },
+  };
+}

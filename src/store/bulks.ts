@@ -1,0 +1,167 @@
+/** A bulk's rows, from its claim to its cleanup. */
+import { range } from '../model/collections.js';
+import { jobNameOf } from '../model/identity.js';
+import { workflowIds, type BulkId, type BulkProgress } from '../model/messages.js';
+import { UNFINISHED_PHASES } from '../model/states.js';
+import { notifyRequest, withdraw } from './outbox.js';
+import { NotInLedgerError, updateRequest, withRequest, type Locked } from './requests.js';
+import type { BulkRow, Database, JobRow } from './tables.js';
+import { addTrigger, hasFired, removeTriggers, RESUBMISSION } from './triggers.js';
+
+export interface Bulk extends BulkProgress {
+  readonly bulk: number;
+  readonly firstJob: number;
+  readonly state: BulkRow['State'];
+  readonly createdAt: number;
+}
+
+async function findBulk(db: Database, { request, bulk }: BulkId): Promise<Bulk | undefined> {
+  const row = await db
+    .selectFrom('bf_Bulk')
+    .selectAll()
+    .where('Request', '=', request)
+    .where('Bulk', '=', bulk)
+    .executeTakeFirst();
+  return (
+    row && {
+      bulk,
+      firstJob: row.FirstJob,
+      size: row.Size,
+      state: row.State,
+      done: row.DoneCount,
+      resubmitted: row.ResubmittedCount,
+      createdAt: row.CreatedAt,
+    }
+  );
+}
+
+export async function getBulk(db: Database, id: BulkId): Promise<Bulk> {
+  const bulk = await findBulk(db, id);
+  if (!bulk) throw new NotInLedgerError(`The ledger has no bulk ${workflowIds.bulk(id)}`);
+  return bulk;
+}
+
+export async function updateBulk(
+  { trx, request }: Locked,
+  bulk: number,
+  values: Partial<BulkRow>,
+): Promise<void> {
+  await trx
+    .updateTable('bf_Bulk')
+    .set(values)
+    .where('Request', '=', request.name)
+    .where('Bulk', '=', bulk)
+    .execute();
+}
+
+export function isSettled(bulk: Bulk): boolean {
+  return bulk.state === 'settled' || bulk.state === 'cleaning' || bulk.state === 'cleaned';
+}
+
+/**
+ * Advances the request's iterator by one bulk. Asked again for the same number it gives the bulk it made
+ * before; with no jobs left, nothing.
+ */
+export function claimBulk(db: Database, id: BulkId, size: number): Promise<Bulk | undefined> {
+  return withRequest(db, id.request, async (locked) => {
+    const { trx, request } = locked;
+    if (id.bulk === request.nextBulk && request.unreleasedJobs > 0) {
+      const claimed = Math.min(size, request.unreleasedJobs);
+      await trx
+        .insertInto('bf_Bulk')
+        .values({
+          Request: id.request,
+          Bulk: id.bulk,
+          FirstJob: request.nextJob,
+          Size: claimed,
+          State: 'claimed',
+          DoneCount: 0,
+          ResubmittedCount: 0,
+          CreatedAt: Date.now(),
+        })
+        .execute();
+      await updateRequest(locked, {
+        NextJob: request.nextJob + claimed,
+        NextBulk: id.bulk + 1,
+        OpenBulks: request.openBulks + 1,
+      });
+    }
+    return findBulk(trx, id);
+  });
+}
+
+/** Gives every job of a claimed bulk its row, its place in the bulk and its flag. All share one cache area. */
+export async function registerJobs(locked: Locked, bulk: Bulk, cacheArea: string): Promise<void> {
+  const { trx, request } = locked;
+  const inBulk = bulk.size > 1;
+  const jobs = range(bulk.size, bulk.firstJob).map((job, index): JobRow => ({
+    JobSpecID: jobNameOf(request.spec, job),
+    Request: request.name,
+    Job: job,
+    Bulk: bulk.bulk,
+    BulkIndex: index,
+    BulkJob: inBulk ? 1 : 0,
+    State: 'due',
+    Attempts: 0,
+    Retries: 0,
+    MaxRetries: request.spec.maxAttempts,
+    DueAt: 0,
+    SubmissionKey: null,
+    Slot: null,
+    KillRequested: 0,
+    HasWorkflow: 0,
+    CacheDirLocation: cacheArea,
+  }));
+  await trx.insertInto('js_JobSpec').values(jobs).execute();
+  const ids = jobs.map((job) => job.JobSpecID);
+  if (inBulk) {
+    const parent = jobNameOf(request.spec, bulk.firstJob);
+    const members = ids.map((id, index) => ({ JobSpecID: id, ParentJob: parent, Index: index }));
+    await trx.insertInto('js_BulkJobs').values(members).execute();
+  }
+  await addTrigger(trx, ids, [RESUBMISSION]);
+  await updateBulk(locked, bulk.bulk, { State: 'registered' });
+}
+
+/** Removes the bulk's own rows, after which no flag can be reset. Refuses while a job could need the tarball. */
+export function beginCleanup(db: Database, id: BulkId): Promise<void> {
+  return withRequest(db, id.request, async (locked) => {
+    const { trx, request } = locked;
+    const bulk = await getBulk(trx, id);
+    if (bulk.state === 'cleaning' || bulk.state === 'cleaned') return;
+
+    const members = trx
+      .selectFrom('js_JobSpec')
+      .where('Request', '=', id.request)
+      .where('Bulk', '=', id.bulk);
+    const unfinished = await members.select('Job').where('State', 'in', UNFINISHED_PHASES).limit(1).execute();
+    const parent = jobNameOf(request.spec, bulk.firstJob);
+    if (unfinished.length > 0 || !(await hasFired(trx, parent, RESUBMISSION.trigger))) {
+      throw new Error(`${workflowIds.bulk(id)} cannot be cleaned up: a job may still need its tarball`);
+    }
+    const jobs = await members.select('JobSpecID').execute();
+    await removeTriggers(
+      trx,
+      jobs.map((job) => job.JobSpecID),
+    );
+    await trx.deleteFrom('js_BulkJobs').where('ParentJob', '=', parent).execute();
+    await updateBulk(locked, id.bulk, { State: 'cleaning' });
+  });
+}
+
+/** Records that the bulk's files are gone. The jobs' history stays. */
+export function finishCleanup(db: Database, id: BulkId): Promise<void> {
+  return withRequest(db, id.request, async (locked) => {
+    const { trx, request } = locked;
+    if ((await getBulk(trx, id)).state !== 'cleaning') return;
+    await trx
+      .deleteFrom('bf_Submission')
+      .where('Request', '=', id.request)
+      .where('Bulk', '=', id.bulk)
+      .execute();
+    await updateBulk(locked, id.bulk, { State: 'cleaned' });
+    await updateRequest(locked, { OpenBulks: request.openBulks - 1 });
+    await withdraw(locked, workflowIds.bulk(id));
+    await notifyRequest(locked);
+  });
+}

@@ -1,0 +1,59 @@
+/** All that differs between MySQL and SQLite. The queries are the same. */
+import { MysqlDialect, SqliteDialect, type Dialect, type SqliteDatabase } from 'kysely';
+import { InputError } from '../model/errors.js';
+
+export interface Engine {
+  /** For messages, so without the password. */
+  readonly description: string;
+  readonly dialect: Dialect;
+  readonly tableOptions: string;
+  /** Keeps other processes from migrating at the same time. */
+  exclusively(migrate: () => Promise<void>): Promise<void>;
+}
+
+const SQLITE_BUSY_TIMEOUT_MS = 30_000;
+const MYSQL_CONNECT_TIMEOUT_MS = 4000;
+
+export async function sqliteEngine(file: string): Promise<Engine> {
+  const { default: Sqlite } = await import('libsql');
+  const database = new Sqlite(file);
+  database.exec(`pragma busy_timeout = ${SQLITE_BUSY_TIMEOUT_MS}; pragma synchronous = full`);
+  return {
+    description: `The ledger ${file}`,
+    dialect: new SqliteDialect({ database: database as SqliteDatabase }),
+    tableOptions: '',
+    async exclusively(migrate) {
+      await enableWriteAheadLog(() => database.exec('pragma journal_mode = wal'));
+      database.exec('begin immediate');
+      await migrate();
+      database.exec('commit');
+    },
+  };
+}
+
+/** The one statement that fails at once on a busy database, whatever the time-out. */
+async function enableWriteAheadLog(enable: () => unknown): Promise<void> {
+  const { default: retry } = await import('p-retry');
+  await retry(enable, { retries: 8, minTimeout: 10, randomize: true });
+}
+
+export async function mysqlEngine(url: string): Promise<Engine> {
+  const address = URL.canParse(url) ? new URL(url) : undefined;
+  if (address?.protocol !== 'mysql:' || address.pathname.length < 2) {
+    throw new InputError('BULKFLOW_DATABASE_URL must look like mysql://user:password@host:3306/database');
+  }
+  const { createPool } = await import('mysql2');
+  const pool = createPool({ uri: url, connectTimeout: MYSQL_CONNECT_TIMEOUT_MS, enableKeepAlive: true });
+  // Writers take turns on their request's row. The default level would add gap locks between requests.
+  pool.on('connection', (connection) => {
+    connection.query('set session transaction isolation level read committed', () => undefined);
+  });
+  return {
+    description: `MySQL at ${address.host}${address.pathname}`,
+    dialect: new MysqlDialect({ pool }),
+    // Request names differ by letter case, as workflow ids do.
+    tableOptions: 'engine = InnoDB character set utf8mb4 collate utf8mb4_bin',
+    // Kysely takes MySQL's named lock itself.
+    exclusively: (migrate) => migrate(),
+  };
+}

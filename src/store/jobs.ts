@@ -1,0 +1,160 @@
+/** Changes to jobs' rows, with all that must happen in the same transaction. */
+import { sql, type SelectQueryBuilder, type UpdateObject } from 'kysely';
+import { chunks, groupBy } from '../model/collections.js';
+import { jobNameOf } from '../model/identity.js';
+import { nextProgressAt, workflowIds, type JobId, type Outcome } from '../model/messages.js';
+import type { Decision } from '../model/retry.js';
+import { isFinal, type FinalState, type JobPhase } from '../model/states.js';
+import { getBulk, updateBulk } from './bulks.js';
+import { notifyRequest, post, type Message } from './outbox.js';
+import { NotInLedgerError, withRequest, type Locked } from './requests.js';
+import { ROWS_PER_STATEMENT, type Database, type JobRow, type Tables } from './tables.js';
+import { RESUBMISSION, setFlag } from './triggers.js';
+
+export function jobsOf(db: Database, request: string): SelectQueryBuilder<Tables, 'js_JobSpec', JobRow> {
+  return db.selectFrom('js_JobSpec').selectAll().where('Request', '=', request);
+}
+
+export async function readJobs({ trx, request }: Locked, jobs: readonly number[]): Promise<JobRow[]> {
+  const rows: JobRow[] = [];
+  for (const chunk of chunks(jobs, ROWS_PER_STATEMENT)) {
+    const ids = chunk.map((job) => jobNameOf(request.spec, job));
+    rows.push(...(await trx.selectFrom('js_JobSpec').selectAll().where('JobSpecID', 'in', ids).execute()));
+  }
+  return rows;
+}
+
+export async function updateJobs(
+  { trx }: Locked,
+  jobs: readonly JobRow[],
+  values: UpdateObject<Tables, 'js_JobSpec'>,
+): Promise<void> {
+  for (const chunk of chunks(jobs, ROWS_PER_STATEMENT)) {
+    const ids = chunk.map((job) => job.JobSpecID);
+    await trx.updateTable('js_JobSpec').set(values).where('JobSpecID', 'in', ids).execute();
+  }
+}
+
+/** For each job that has one, the outcome its workflow should know of. */
+export async function outcomesOf(db: Database, jobs: readonly JobRow[]): Promise<Map<number, Outcome>> {
+  const outcomes = new Map<number, Outcome>();
+  for (const job of jobs) {
+    const outcome = { attempt: job.Attempts, failures: job.Retries };
+    if (isFinal(job.State)) outcomes.set(job.Job, { ...outcome, state: job.State });
+    if (job.State !== 'undecided') continue;
+    const { Cause, ExitCode } = await db
+      .selectFrom('js_JobInstance')
+      .select(['Cause', 'ExitCode'])
+      .where('JobSpecID', '=', job.JobSpecID)
+      .where('Attempt', '=', job.Attempts)
+      .executeTakeFirstOrThrow();
+    outcomes.set(job.Job, {
+      ...outcome,
+      state: 'failed',
+      cause: Cause ?? undefined,
+      exitCode: ExitCode ?? undefined,
+    });
+  }
+  return outcomes;
+}
+
+/**
+ * Tells the jobs' workflows how their jobs stand. A job without one gets its outcome when its bulk starts
+ * it, which the bulk is urged to do for a failed job.
+ */
+export async function announce(locked: Locked, jobs: readonly JobRow[]): Promise<void> {
+  const request = locked.request.name;
+  const listening = jobs.filter((job) => job.HasWorkflow);
+  const toJobs = [...(await outcomesOf(locked.trx, listening))].map(([job, outcome]): Message => ({
+    workflowId: workflowIds.job({ request, job }),
+    signal: 'attemptEnded',
+    args: [outcome],
+    job,
+  }));
+  const unattended = jobs.filter((job) => !job.HasWorkflow && job.State === 'undecided');
+  const toBulks = [...new Set(unattended.map((job) => job.Bulk))].map((bulk): Message => ({
+    workflowId: workflowIds.bulk({ request, bulk }),
+    signal: 'jobsFailed',
+    args: [],
+  }));
+  await post(locked, [...toJobs, ...toBulks]);
+}
+
+const COUNT_COLUMNS = { succeeded: 'SucceededCount', failed: 'FailedCount', killed: 'KilledCount' } as const;
+
+/** Makes jobs final and sets their flags. A bulk whose trigger fires is told that it has settled. */
+export async function finishJobs(
+  locked: Locked,
+  jobs: readonly JobRow[],
+  state: FinalState,
+): Promise<JobRow[]> {
+  if (jobs.length === 0) return [];
+  const { trx, request } = locked;
+  await updateJobs(locked, jobs, { State: state, DueAt: null, SubmissionKey: null, Slot: null });
+  await trx
+    .updateTable('bf_Request')
+    .set(COUNT_COLUMNS[state], sql<number>`${sql.ref(COUNT_COLUMNS[state])} + ${jobs.length}`)
+    .where('Request', '=', request.name)
+    .execute();
+  for (const [bulk, members] of groupBy(jobs, (job) => job.Bulk)) {
+    await addProgress(locked, bulk, { done: members.length });
+    if (
+      await setFlag(
+        trx,
+        members.map((job) => job.JobSpecID),
+        RESUBMISSION,
+      )
+    ) {
+      await updateBulk(locked, bulk, { State: 'settled' });
+      const workflowId = workflowIds.bulk({ request: request.name, bulk });
+      await post(locked, [{ workflowId, signal: 'bulkSettled', args: [] }]);
+    }
+  }
+  await notifyRequest(locked);
+  return jobs.map((job) => ({ ...job, State: state }));
+}
+
+async function addProgress(
+  locked: Locked,
+  bulk: number,
+  added: { readonly done?: number; readonly resubmitted?: number },
+): Promise<void> {
+  const id = { request: locked.request.name, bulk };
+  const before = await getBulk(locked.trx, id);
+  const done = before.done + (added.done ?? 0);
+  const resubmitted = before.resubmitted + (added.resubmitted ?? 0);
+  await updateBulk(locked, bulk, { DoneCount: done, ResubmittedCount: resubmitted });
+  if (done === before.size) return;
+  await post(locked, [
+    {
+      workflowId: workflowIds.bulk(id),
+      signal: 'bulkProgress',
+      args: [{ size: before.size, done, resubmitted }],
+      dueAt: nextProgressAt(before.createdAt, Date.now()),
+    },
+  ]);
+}
+
+/**
+ * Takes a workflow's decision on a failed attempt, and gives the job's phase after it. There is one decision
+ * an attempt: a repeat, or one about an attempt that did not fail, changes nothing.
+ */
+export function recordDecision(
+  db: Database,
+  id: JobId,
+  attempt: number,
+  decision: Decision,
+): Promise<JobPhase> {
+  return withRequest(db, id.request, async (locked) => {
+    const [job] = await readJobs(locked, [id.job]);
+    if (!job) throw new NotInLedgerError(`The ledger has no job ${workflowIds.job(id)}`);
+    if (job.State !== 'undecided' || job.Attempts !== attempt) return job.State;
+    if (!decision.retry || job.Retries >= job.MaxRetries) {
+      await finishJobs(locked, [job], 'failed');
+      return 'failed';
+    }
+    await updateJobs(locked, [job], { State: 'due', DueAt: Date.now() + decision.delayMs });
+    await addProgress(locked, job.Bulk, { resubmitted: 1 });
+    return 'due';
+  });
+}

@@ -1,0 +1,155 @@
+import { sql, type ColumnDefinitionBuilder, type CreateTableBuilder, type Kysely } from 'kysely';
+import { randomKey } from '../../system/files.js';
+
+const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
+const ID = 'varchar(160)';
+const WORD = 'varchar(32)';
+
+/**
+ * MySQL cannot roll a migration back, so every step here is safe to repeat. That is why indexes are
+ * declared as unique constraints: it is the one form that both databases accept inside `create table`.
+ */
+export async function createLedger(
+  db: Kysely<unknown>,
+  table: (name: string) => CreateTableBuilder<string>,
+): Promise<void> {
+  await table('bf_Store')
+    .addColumn('Singleton', 'integer', (column) => column.primaryKey())
+    .addColumn('StoreID', WORD, required)
+    .execute();
+  await sql`replace into bf_Store (Singleton, StoreID) values (1, ${randomKey()})`.execute(db);
+
+  await table('bf_Request')
+    .addColumn('Request', ID, (column) => column.primaryKey())
+    .addColumn('RequestKey', WORD, required)
+    .addColumn('Spec', sql`mediumtext`, required)
+    .addColumn('SpecDigest', 'varchar(64)', required)
+    .addColumn('Scheduler', ID, required)
+    .addColumn('State', WORD, required)
+    .addColumn('Killed', 'boolean', required)
+    .addColumn('Notice', 'text')
+    .addColumn('BulkSize', 'integer', required)
+    .addColumn('JobCount', 'integer', required)
+    .addColumn('NextJob', 'integer', required)
+    .addColumn('NextBulk', 'integer', required)
+    .addColumn('OpenBulks', 'integer', required)
+    .addColumn('SucceededCount', 'integer', required)
+    .addColumn('FailedCount', 'integer', required)
+    .addColumn('KilledCount', 'integer', required)
+    .addColumn('CreatedAt', 'bigint', required)
+    .addColumn('EndedAt', 'bigint')
+    .addUniqueConstraint('bf_Request_byState', ['State', 'Request'])
+    .execute();
+
+  await table('bf_Bulk')
+    .addColumn('Request', ID, required)
+    .addColumn('Bulk', 'integer', required)
+    .addColumn('FirstJob', 'integer', required)
+    .addColumn('Size', 'integer', required)
+    .addColumn('State', WORD, required)
+    .addColumn('DoneCount', 'integer', required)
+    .addColumn('ResubmittedCount', 'integer', required)
+    .addColumn('CreatedAt', 'bigint', required)
+    .addPrimaryKeyConstraint('bf_Bulk_key', ['Request', 'Bulk'])
+    .addUniqueConstraint('bf_Bulk_byState', ['Request', 'State', 'Bulk'])
+    .execute();
+
+  await table('js_JobSpec')
+    .addColumn('JobSpecID', ID, (column) => column.primaryKey())
+    .addColumn('Request', ID, required)
+    .addColumn('Job', 'integer', required)
+    .addColumn('Bulk', 'integer', required)
+    .addColumn('BulkIndex', 'integer', required)
+    .addColumn('BulkJob', 'boolean', required)
+    .addColumn('State', WORD, required)
+    .addColumn('Attempts', 'integer', required)
+    .addColumn('Retries', 'integer', required)
+    .addColumn('MaxRetries', 'integer', required)
+    .addColumn('DueAt', 'bigint')
+    .addColumn('SubmissionKey', 'varchar(64)')
+    .addColumn('Slot', 'integer')
+    .addColumn('KillRequested', 'boolean', required)
+    .addColumn('HasWorkflow', 'boolean', required)
+    .addColumn('CacheDirLocation', 'text', required)
+    .addUniqueConstraint('js_JobSpec_byJob', ['Request', 'Job'])
+    .addUniqueConstraint('js_JobSpec_byBulk', ['Request', 'Bulk', 'BulkIndex'])
+    .addUniqueConstraint('js_JobSpec_byState', ['Request', 'State', 'Bulk', 'Job'])
+    .execute();
+
+  await table('js_BulkJobs')
+    .addColumn('JobSpecID', ID, (column) => column.primaryKey())
+    .addColumn('ParentJob', ID, required)
+    .addColumn('Index', 'integer', required)
+    .addUniqueConstraint('js_BulkJobs_byParent', ['ParentJob', 'Index'])
+    .execute();
+
+  await table('js_JobInstance')
+    .addColumn('JobSpecID', ID, required)
+    .addColumn('Attempt', 'integer', required)
+    .addColumn('State', WORD, required)
+    .addColumn('Cause', WORD)
+    .addColumn('Detail', 'text')
+    .addColumn('ExitCode', 'integer')
+    .addColumn('Site', 'varchar(255)')
+    .addColumn('Host', 'varchar(255)')
+    .addColumn('StartedAt', 'bigint')
+    .addColumn('EndedAt', 'bigint', required)
+    .addPrimaryKeyConstraint('js_JobInstance_key', ['JobSpecID', 'Attempt'])
+    .execute();
+
+  await table('bf_Output')
+    .addColumn('JobSpecID', ID, required)
+    .addColumn('Position', 'integer', required)
+    .addColumn('Path', 'text', required)
+    .addColumn('Size', 'bigint', required)
+    .addPrimaryKeyConstraint('bf_Output_key', ['JobSpecID', 'Position'])
+    .execute();
+
+  await table('bf_Submission')
+    .addColumn('SubmissionKey', 'varchar(64)', (column) => column.primaryKey())
+    .addColumn('Request', ID, required)
+    .addColumn('Bulk', 'integer', required)
+    .addColumn('State', WORD, required)
+    .addColumn('Handle', sql`mediumtext`)
+    .addColumn('SlotCount', 'integer', required)
+    .addUniqueConstraint('bf_Submission_byBulk', ['Request', 'Bulk', 'SubmissionKey'])
+    .addUniqueConstraint('bf_Submission_byState', ['Request', 'State', 'SubmissionKey'])
+    .execute();
+
+  await table('tr_Trigger')
+    .addColumn('JobSpecID', ID, required)
+    .addColumn('TriggerID', WORD, required)
+    .addColumn('FlagID', WORD, required)
+    .addColumn('FlagValue', WORD, required)
+    .addPrimaryKeyConstraint('tr_Trigger_key', ['JobSpecID', 'TriggerID', 'FlagID'])
+    .execute();
+
+  await table('tr_Action')
+    .addColumn('JobSpecID', ID, required)
+    .addColumn('TriggerID', WORD, required)
+    .addColumn('Fired', 'boolean', required)
+    .addPrimaryKeyConstraint('tr_Action_key', ['JobSpecID', 'TriggerID'])
+    .execute();
+
+  await table('bf_Outbox')
+    .addColumn('WorkflowID', ID, required)
+    .addColumn('SignalName', WORD, required)
+    .addColumn('Arguments', 'text', required)
+    .addColumn('Token', 'varchar(36)', (column) => column.notNull().unique())
+    .addColumn('Scheduler', ID, required)
+    .addColumn('Request', ID, required)
+    .addColumn('Job', 'integer')
+    .addColumn('DueAt', 'bigint', required)
+    .addPrimaryKeyConstraint('bf_Outbox_key', ['WorkflowID', 'SignalName'])
+    .addUniqueConstraint('bf_Outbox_byTime', ['Scheduler', 'DueAt', 'Token'])
+    .execute();
+
+  await table('bf_Worker')
+    .addColumn('Host', 'varchar(255)', required)
+    .addColumn('Pid', 'integer', required)
+    .addColumn('Started', WORD, required)
+    .addColumn('SeenAt', 'bigint', required)
+    .addColumn('Problem', 'text')
+    .addPrimaryKeyConstraint('bf_Worker_key', ['Host', 'Pid'])
+    .execute();
+}

@@ -1,0 +1,176 @@
+import { sql } from 'kysely';
+import { hasRoom, type Iterator } from '../model/release.js';
+import type { RequestSpec } from '../model/spec.js';
+import { isFinal, LIVE_PHASES, type FinalState, type JobCounts, type RequestState } from '../model/states.js';
+import type { Database, RequestRow, Trx } from './tables.js';
+
+export interface Request extends Iterator {
+  readonly name: string;
+  readonly key: string;
+  readonly spec: RequestSpec;
+  readonly digest: string;
+  readonly state: RequestState;
+  readonly killed: boolean;
+  readonly notice?: string;
+  readonly nextJob: number;
+  readonly nextBulk: number;
+  readonly finished: Readonly<Record<FinalState, number>>;
+  readonly createdAt: number;
+  readonly endedAt?: number;
+}
+
+/** A transaction that has a request to itself. */
+export interface Locked {
+  readonly trx: Trx;
+  /** As it stood when the lock was taken. */
+  readonly request: Request;
+}
+
+function toRequest(row: RequestRow): Request {
+  const finished = { succeeded: row.SucceededCount, failed: row.FailedCount, killed: row.KilledCount };
+  return {
+    name: row.Request,
+    key: row.RequestKey,
+    spec: JSON.parse(row.Spec) as RequestSpec,
+    digest: row.SpecDigest,
+    state: row.State,
+    killed: row.Killed === 1,
+    notice: row.Notice ?? undefined,
+    bulkSize: row.BulkSize,
+    nextJob: row.NextJob,
+    nextBulk: row.NextBulk,
+    openBulks: row.OpenBulks,
+    unreleasedJobs: row.Killed ? 0 : row.JobCount - row.NextJob,
+    unfinishedJobs: row.NextJob - finished.succeeded - finished.failed - finished.killed,
+    finished,
+    createdAt: row.CreatedAt,
+    endedAt: row.EndedAt ?? undefined,
+  };
+}
+
+/** Gives the request that holds the name afterwards, which is another one if that came first. */
+export async function addRequest(
+  db: Database,
+  { spec, key, digest }: Pick<Request, 'spec' | 'key' | 'digest'>,
+): Promise<Request> {
+  const row: RequestRow = {
+    Request: spec.name,
+    RequestKey: key,
+    Spec: JSON.stringify(spec),
+    SpecDigest: digest,
+    Scheduler: spec.scheduler,
+    State: 'running',
+    Killed: 0,
+    Notice: null,
+    BulkSize: spec.bulkSize,
+    JobCount: spec.jobs,
+    NextJob: 0,
+    NextBulk: 0,
+    OpenBulks: 0,
+    SucceededCount: 0,
+    FailedCount: 0,
+    KilledCount: 0,
+    CreatedAt: Date.now(),
+    EndedAt: null,
+  };
+  try {
+    await db.insertInto('bf_Request').values(row).execute();
+    return toRequest(row);
+  } catch (error) {
+    const first = await findRequest(db, spec.name);
+    if (first) return first;
+    throw error;
+  }
+}
+
+export async function findRequest(db: Database, name: string): Promise<Request | undefined> {
+  const row = await db.selectFrom('bf_Request').selectAll().where('Request', '=', name).executeTakeFirst();
+  return row && toRequest(row);
+}
+
+/** A workflow named something that the ledger does not hold. Trying again cannot help. */
+export class NotInLedgerError extends Error {
+  override readonly name = 'NotInLedgerError';
+}
+
+export async function getRequest(db: Database, name: string): Promise<Request> {
+  const request = await findRequest(db, name);
+  if (!request) throw new NotInLedgerError(`The ledger has no request ${name}`);
+  return request;
+}
+
+export async function listRequests(db: Database): Promise<Request[]> {
+  const rows = await db.selectFrom('bf_Request').selectAll().orderBy('CreatedAt').execute();
+  return rows.map(toRequest);
+}
+
+export async function openRequests(db: Database, scheduler?: string): Promise<Request[]> {
+  let query = db.selectFrom('bf_Request').selectAll().where('State', 'in', ['running', 'paused']);
+  if (scheduler !== undefined) query = query.where('Scheduler', '=', scheduler);
+  return (await query.execute()).map(toRequest).toSorted((a, b) => a.createdAt - b.createdAt);
+}
+
+/**
+ * Every change to a request's rows happens in here. Its writers take turns, which is the ledger's whole
+ * concurrency control. The lock is a write because SQLite has no `select for update`.
+ */
+export function withRequest<Result>(
+  db: Database,
+  name: string,
+  change: (locked: Locked) => Promise<Result>,
+): Promise<Result> {
+  return db.transaction().execute(async (trx) => {
+    await trx
+      .updateTable('bf_Request')
+      .set('Killed', sql.ref('Killed'))
+      .where('Request', '=', name)
+      .execute();
+    return change({ trx, request: await getRequest(trx, name) });
+  });
+}
+
+export async function updateRequest({ trx, request }: Locked, values: Partial<RequestRow>): Promise<void> {
+  await trx.updateTable('bf_Request').set(values).where('Request', '=', request.name).execute();
+}
+
+export function canRelease(request: Request): boolean {
+  return request.state === 'running' && hasRoom(request.spec, request);
+}
+
+/** True once every job has been released, has ended, and has been cleaned up after. */
+export function isComplete(request: Request): boolean {
+  return request.unreleasedJobs === 0 && request.openBulks === 0;
+}
+
+export function closeRequest(db: Database, name: string): Promise<void> {
+  return withRequest(db, name, async (locked) => {
+    const { request } = locked;
+    if (isFinal(request.state) || !isComplete(request)) return;
+    const { succeeded, failed } = request.finished;
+    const ending = request.killed || failed === 0 ? 'killed' : 'failed';
+    const state = succeeded === request.spec.jobs ? 'succeeded' : ending;
+    await updateRequest(locked, { State: state, EndedAt: Date.now() });
+  });
+}
+
+/** Only jobs in the scheduler are counted row by row, so the cost does not grow with the request. */
+export function countJobs(db: Database, name: string): Promise<{ request: Request; counts: JobCounts }> {
+  return db.transaction().execute(async (trx) => {
+    const request = await getRequest(trx, name);
+    const live = await trx
+      .selectFrom('js_JobSpec')
+      .select(({ fn }) => ['State', fn.countAll<number>().as('count')])
+      .where('Request', '=', name)
+      .where('State', 'in', LIVE_PHASES)
+      .groupBy('State')
+      .execute();
+    const { finished, unfinishedJobs, unreleasedJobs } = request;
+    // On MySQL the second query may see a bulk that was released after the first.
+    const running = Math.min(live.find((row) => row.State === 'running')?.count ?? 0, unfinishedJobs);
+    const queued = Math.min(live.find((row) => row.State === 'queued')?.count ?? 0, unfinishedJobs - running);
+    const total = request.spec.jobs;
+    const waiting = unreleasedJobs + unfinishedJobs - queued - running;
+    const killed = finished.killed + total - request.nextJob - unreleasedJobs;
+    return { request, counts: { total, waiting, queued, running, ...finished, killed } };
+  });
+}

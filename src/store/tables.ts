@@ -1,0 +1,155 @@
+/** The ledger's tables. Those named `js_` and `tr_` are ProdAgent's. Times are epoch milliseconds. */
+import type { Kysely, Transaction } from 'kysely';
+import type { Signals } from '../model/messages.js';
+import type { Cause, FinalState, JobPhase, RequestState } from '../model/states.js';
+
+/** SQLite has no boolean to bind. */
+export type Bit = 0 | 1;
+
+export interface RequestRow {
+  Request: string;
+  RequestKey: string;
+  Spec: string;
+  SpecDigest: string;
+  Scheduler: string;
+  State: RequestState;
+  Killed: Bit;
+  /** The last thing the user should be told. */
+  Notice: string | null;
+  BulkSize: number;
+  JobCount: number;
+  NextJob: number;
+  NextBulk: number;
+  OpenBulks: number;
+  SucceededCount: number;
+  FailedCount: number;
+  KilledCount: number;
+  CreatedAt: number;
+  EndedAt: number | null;
+}
+
+export interface BulkRow {
+  Request: string;
+  Bulk: number;
+  FirstJob: number;
+  Size: number;
+  State: 'claimed' | 'registered' | 'submitted' | 'settled' | 'cleaning' | 'cleaned';
+  DoneCount: number;
+  ResubmittedCount: number;
+  CreatedAt: number;
+}
+
+export interface JobRow {
+  JobSpecID: string;
+  Request: string;
+  Job: number;
+  Bulk: number;
+  BulkIndex: number;
+  BulkJob: Bit;
+  State: JobPhase;
+  /** The number of the last attempt that a scheduler took. */
+  Attempts: number;
+  /** Failures so far. */
+  Retries: number;
+  MaxRetries: number;
+  DueAt: number | null;
+  /** The submission and slot that hold the job's current attempt. */
+  SubmissionKey: string | null;
+  Slot: number | null;
+  KillRequested: Bit;
+  HasWorkflow: Bit;
+  CacheDirLocation: string;
+}
+
+export interface BulkJobRow {
+  JobSpecID: string;
+  ParentJob: string;
+  Index: number;
+}
+
+/** An attempt that has ended. One in flight lives on its job's row. */
+export interface AttemptRow {
+  JobSpecID: string;
+  Attempt: number;
+  State: FinalState;
+  Cause: Cause | null;
+  Detail: string | null;
+  ExitCode: number | null;
+  Site: string | null;
+  Host: string | null;
+  StartedAt: number | null;
+  EndedAt: number;
+}
+
+export interface OutputRow {
+  JobSpecID: string;
+  Position: number;
+  Path: string;
+  Size: number;
+}
+
+export interface SubmissionRow {
+  SubmissionKey: string;
+  Request: string;
+  Bulk: number;
+  State: 'planned' | 'recorded' | 'started' | 'abandoned';
+  /** The scheduler's own name for it. Only the scheduler's plugin reads this. */
+  Handle: string | null;
+  SlotCount: number;
+}
+
+export interface FlagRow {
+  JobSpecID: string;
+  TriggerID: string;
+  FlagID: string;
+  FlagValue: 'start' | 'finished';
+}
+
+/** One for a lone job, or for a whole bulk under its first job's id. */
+export interface ActionRow {
+  JobSpecID: string;
+  TriggerID: string;
+  Fired: Bit;
+}
+
+export interface OutboxRow {
+  WorkflowID: string;
+  SignalName: keyof Signals;
+  Arguments: string;
+  /** Tells this message from a later one that replaced it during delivery. */
+  Token: string;
+  Scheduler: string;
+  Request: string;
+  Job: number | null;
+  DueAt: number;
+}
+
+export interface WorkerRow {
+  Host: string;
+  Pid: number;
+  Started: string;
+  SeenAt: number;
+  /** Why it cannot reach Temporal, if it cannot. */
+  Problem: string | null;
+}
+
+export interface Tables {
+  bf_Store: { Singleton: 1; StoreID: string };
+  bf_Request: RequestRow;
+  bf_Bulk: BulkRow;
+  bf_Submission: SubmissionRow;
+  bf_Output: OutputRow;
+  bf_Outbox: OutboxRow;
+  bf_Worker: WorkerRow;
+  js_JobSpec: JobRow;
+  js_BulkJobs: BulkJobRow;
+  js_JobInstance: AttemptRow;
+  tr_Trigger: FlagRow;
+  tr_Action: ActionRow;
+}
+
+export type Database = Kysely<Tables>;
+export type Trx = Transaction<Tables>;
+
+/** Keeps a statement under SQLite's limit of 32,766 parameters. */
+export const ROWS_PER_STATEMENT = 1000;

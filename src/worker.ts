@@ -1,0 +1,86 @@
+/** The worker process: wires the ledger, the schedulers and Temporal together. */
+import { Client, Connection } from '@temporalio/client';
+import { DefaultLogger, NativeConnection, Runtime, Worker, type LogEntry } from '@temporalio/worker';
+import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
+import { createActivities } from './activities/index.js';
+import { reviveWorkflows } from './activities/revive.js';
+import type { Services } from './activities/services.js';
+import { withTemporal } from './embedded/connection.js';
+import type { Endpoint } from './embedded/endpoint.js';
+import { messageOf } from './model/errors.js';
+import { taskQueueOf } from './model/messages.js';
+import type { Schedulers } from './schedulers/registry.js';
+import type { Ledger } from './store/ledger.js';
+import { REPORT_INTERVAL_MS, reportWorker, retireWorker } from './store/workers.js';
+import { builtFile } from './system/files.js';
+import { repeat } from './system/loop.js';
+import { thisProcess } from './system/processes.js';
+
+const REVIVE_INTERVAL_MS = 10_000;
+
+export interface WorkerSetup {
+  readonly ledger: Ledger;
+  readonly endpoint: Endpoint;
+  readonly schedulers: Schedulers;
+  readonly log: Logger;
+  /** Ends the worker, as SIGINT and SIGTERM also do. */
+  readonly signal?: AbortSignal;
+}
+
+/** Makes the process's log: JSON lines on standard error, Temporal's own among them. Call it once. */
+export function installLog(level: string): Logger {
+  const log = pino({ level, timestamp: stdTimeFunctions.isoTime }, destination({ dest: 2, sync: true }));
+  const forward = ({ level: severity, message, meta: { error, ...meta } = {} }: LogEntry): void =>
+    log[severity === 'ERROR' ? 'error' : 'warn']({ ...meta, err: error }, message);
+  Runtime.install({ logger: new DefaultLogger('WARN', forward) });
+  return log;
+}
+
+export async function runWorker({ ledger, endpoint, schedulers, log, signal }: WorkerSetup): Promise<void> {
+  const { namespace, options } = endpoint;
+  const temporal = new Client({ connection: Connection.lazy(options), namespace });
+  const services = { ledger, schedulers, temporal, log };
+  const connection = await NativeConnection.connect(options);
+  const worker = await Worker.create({
+    connection,
+    namespace,
+    taskQueue: taskQueueOf(ledger.storeId),
+    workflowBundle: { codePath: builtFile('workflows.bundle.js') },
+    activities: createActivities(services),
+    // A burst of new children comes through the shared queue, which by default gets two pollers.
+    nonStickyToStickyPollRatio: 0.5,
+    stickyQueueScheduleToStartTimeout: '2s',
+    maxHeartbeatThrottleInterval: '2s',
+    // Every activity is safe to repeat, so nothing is gained by waiting for one.
+    shutdownForceTime: '5s',
+  });
+  signal?.addEventListener('abort', () => worker.shutdown());
+
+  const stopped = new AbortController();
+  const chores = keepHouse(services, endpoint, stopped.signal);
+  log.info({ address: endpoint.address, taskQueue: worker.options.taskQueue }, 'The worker is running');
+  try {
+    await worker.run();
+    await connection.close();
+  } finally {
+    stopped.abort();
+    await chores;
+    await retireWorker(ledger.db, thisProcess());
+    await temporal.connection.close();
+  }
+}
+
+async function keepHouse(services: Services, endpoint: Endpoint, signal: AbortSignal): Promise<void> {
+  const onError = (error: unknown): void =>
+    services.log.warn({ err: error }, 'A chore failed, and will be repeated');
+  const every = (intervalMs: number, chore: () => Promise<void>): Promise<void> =>
+    repeat(chore, { busyMs: intervalMs, quietMs: intervalMs, signal, onError });
+
+  await Promise.all([
+    every(REPORT_INTERVAL_MS, async () => {
+      const problem = await withTemporal(endpoint, () => Promise.resolve(undefined)).catch(messageOf);
+      await reportWorker(services.ledger.db, { ...thisProcess(), problem });
+    }),
+    every(REVIVE_INTERVAL_MS, () => reviveWorkflows(services)),
+  ]);
+}

@@ -1,0 +1,79 @@
+import { condition, setCurrentDetails, startChild } from '@temporalio/workflow';
+import type { BulkTerms, Child } from '../activities/bulk.js';
+import { searchAttributes, workflowIds, type BulkId, type BulkProgress } from '../model/messages.js';
+import { unlessRunning } from './children.js';
+import { JobWorkflow } from './job.js';
+import { onSignal, withCancelAsKill } from './signals.js';
+import { ledger, steps } from './steps.js';
+
+/** Temporal redoes a workflow task during which more than 100 events arrive, and a child makes two. */
+const CHILDREN_PER_SLICE = 45;
+
+/** A bulk's whole life. Submission comes before the children, so that the scheduler never waits for them. */
+export function BulkJobWorkflow(bulk: BulkId): Promise<BulkProgress> {
+  const news = { arrived: false, cancelled: false };
+  onSignal('jobsFailed', () => (news.arrived = true));
+  onSignal('bulkSettled', () => (news.arrived = true));
+  onSignal('bulkProgress', showProgress);
+
+  return withCancelAsKill(
+    () => (news.cancelled = true),
+    async () => {
+      const terms = await ledger.registerJobs(bulk);
+      await steps.buildTarball(bulk);
+      await steps.submitBulk(bulk);
+      const progress = await seeJobsThrough(bulk, terms, news);
+      await steps.cleanUp(bulk);
+      return progress;
+    },
+  );
+}
+
+/** Starts the jobs' workflows, and returns when the trigger has fired and all of them have ended. */
+async function seeJobsThrough(
+  bulk: BulkId,
+  terms: BulkTerms,
+  news: { arrived: boolean; cancelled: boolean },
+): Promise<BulkProgress> {
+  const endings: Promise<unknown>[] = [];
+  let started: readonly Child[] = [];
+  for (;;) {
+    if (news.cancelled) await ledger.killBulk(bulk);
+    news.arrived = news.cancelled = false;
+    const { settled, toStart, ...progress } = await ledger.reviewBulk(bulk, started, CHILDREN_PER_SLICE);
+    showProgress(progress);
+
+    started = toStart;
+    if (toStart.length > 0) {
+      const children = await Promise.all(toStart.map((child) => startJob(bulk, terms, child)));
+      endings.push(...children.map((child) => child.ended));
+    } else if (settled) {
+      await Promise.all(endings);
+      return progress;
+    } else {
+      await condition(() => news.arrived || news.cancelled);
+    }
+  }
+}
+
+async function startJob(bulk: BulkId, terms: BulkTerms, child: Child): Promise<{ ended: Promise<unknown> }> {
+  const id = { request: bulk.request, job: child.job };
+  const handle = await unlessRunning(
+    startChild(JobWorkflow, {
+      workflowId: workflowIds.job(id),
+      args: [{ ...id, policy: terms.policy, outcome: child.outcome }],
+      staticSummary: `Run ${terms.firstRun + child.job}, index ${child.index} of bulk ${bulk.bulk}`,
+      typedSearchAttributes: [
+        { key: searchAttributes.request, value: bulk.request },
+        { key: searchAttributes.bulk, value: bulk.bulk },
+        { key: searchAttributes.job, value: child.job },
+      ],
+    }),
+  );
+  // A child that someone terminates does not end its job: the ledger has it replaced if it is needed.
+  return { ended: Promise.allSettled([handle?.result()]) };
+}
+
+function showProgress({ done, size, resubmitted }: BulkProgress): void {
+  setCurrentDetails(`${done} of ${size} done, ${resubmitted} resubmitted`);
+}

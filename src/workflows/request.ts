@@ -1,0 +1,93 @@
+import {
+  condition,
+  continueAsNew,
+  log,
+  setCurrentDetails,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { RequestView } from '../activities/request.js';
+import { searchAttributes, workflowIds } from '../model/messages.js';
+import { isFinal } from '../model/states.js';
+import { BulkJobWorkflow } from './bulk.js';
+import { unlessRunning } from './children.js';
+import { onSignal, withCancelAsKill } from './signals.js';
+import { ledger } from './steps.js';
+
+/** Orders are carried out as they came, so a new size applies to later bulks only. */
+type Order =
+  { readonly kind: 'setBulkSize'; readonly size: number | null } | { readonly kind: 'release' | 'kill' };
+
+export interface RequestInput {
+  readonly request: string;
+  /** What the previous run had received and not yet carried out. */
+  readonly orders?: readonly Order[];
+}
+
+export type RequestResult = Pick<RequestView, 'state' | 'finished'>;
+
+/** ProdAgent's ReqInjector. The iterator is in the ledger, so a run needs nothing but the request's name. */
+export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
+  const { request } = input;
+  const orders = [...(input.orders ?? [])];
+  let changed = false;
+  let notice: string | undefined;
+  onSignal('setBulkSize', (size) =>
+    orders.push({ kind: 'setBulkSize', size: typeof size === 'number' ? size : null }),
+  );
+  onSignal('resourcesAvailable', () => orders.push({ kind: 'release' }));
+  onSignal('requestChanged', () => (changed = true));
+
+  return withCancelAsKill(
+    () => orders.unshift({ kind: 'kill' }),
+    async () => {
+      if (!input.orders) await ledger.openRequest(request);
+      for (;;) {
+        changed = false;
+        const view = await ledger.reviewRequest(request);
+        setCurrentDetails(describe(view, notice));
+        if (isFinal(view.state)) return { state: view.state, finished: view.finished };
+        if (workflowInfo().continueAsNewSuggested)
+          return continueAsNew<typeof RequestWorkflow>({ request, orders });
+
+        const order = orders.shift();
+        if (order?.kind === 'setBulkSize') {
+          notice = await ledger.setBulkSize(request, order.size);
+          if (notice) log.warn(notice);
+        } else if (order?.kind === 'kill') {
+          await ledger.killRequest(request);
+        } else if (order?.kind === 'release' || view.hasRoom) {
+          await releaseBulk(request, view);
+        } else {
+          await condition(() => changed || orders.length > 0);
+        }
+      }
+    },
+  );
+}
+
+async function releaseBulk(request: string, { nextBulk, bulkSize }: RequestView): Promise<void> {
+  const id = { request, bulk: nextBulk };
+  const bulk = await ledger.claimBulk(id, bulkSize);
+  if (!bulk) return;
+  const jobs =
+    bulk.size === 1 ? `job ${bulk.firstJob}` : `jobs ${bulk.firstJob} to ${bulk.firstJob + bulk.size - 1}`;
+  await unlessRunning(
+    startChild(BulkJobWorkflow, {
+      workflowId: workflowIds.bulk(id),
+      args: [id],
+      // Any other policy would end the bulk when this run continues as new.
+      parentClosePolicy: 'ABANDON',
+      staticSummary: `Bulk ${id.bulk}: ${jobs}`,
+      typedSearchAttributes: [
+        { key: searchAttributes.request, value: request },
+        { key: searchAttributes.bulk, value: id.bulk },
+      ],
+    }),
+  );
+}
+
+function describe(view: RequestView, notice: string | undefined): string {
+  const progress = `${view.released} of ${view.jobs} jobs released in ${view.nextBulk} bulks. Bulk size ${view.bulkSize}.`;
+  return notice ? `${progress}\n\n**${notice}**` : progress;
+}

@@ -1,0 +1,19 @@
+/** The activities, by how they are run. Each is safe to repeat, and is repeated until it succeeds. */
+import { proxyActivities, proxyLocalActivities, type RetryPolicy } from '@temporalio/workflow';
+import type { Activities } from '../activities/index.js';
+
+const retry: RetryPolicy = {
+  initialInterval: '1s',
+  maximumInterval: '10s',
+  nonRetryableErrorTypes: ['NotInLedgerError'],
+};
+
+/** One short transaction each. As local activities they cost Temporal no state transition. */
+export const ledger = proxyLocalActivities<Activities>({ startToCloseTimeout: '1m', retry });
+
+const options = { heartbeatTimeout: '8s', cancellationType: 'WAIT_CANCELLATION_COMPLETED', retry } as const;
+
+/** Steps that touch files or a scheduler. */
+export const steps = proxyActivities<Activities>({ ...options, startToCloseTimeout: '1h' });
+
+export const { track } = proxyActivities<Activities>({ ...options, startToCloseTimeout: '365d' });
