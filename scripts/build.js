@@ -5,10 +5,15 @@ import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 
 const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
-await cp(inProject('src/sandbox/node'), inProject('dist/sandbox/node'), { recursive: true });
+await cp(inProject('src/sandbox/node'), inProject('dist/sandbox/node'), {
+  recursive: true,
+  filter: (path) => !path.endsWith('rc'),
+});
 await chmod(inProject('dist/cli/main.js'), 0o755);
 const { code } = await bundleWorkflowCode({
   workflowsPath: inProject('dist/workflows/index.js'),
+  // These modules keep no state of their own, so they are loaded once rather than for every workflow.
+  preloadModules: [inProject('dist/workflows/index.js')],
   logger: new DefaultLogger('WARN'),
 });
 await writeFile(inProject('dist/workflows.bundle.js'), code);

@@ -2,16 +2,19 @@ import type { BulkId, BulkProgress } from '../model/messages.js';
 import type { RetryPolicy } from '../model/retry.js';
 import { buildTarball } from '../sandbox/tarball.js';
 import { beginCleanup, finishCleanup, getBulk, isSettled, registerJobs, updateBulk } from '../store/bulks.js';
-import { childrenToStart, markChildrenStarted, type Child } from '../store/children.js';
+import { markChildrenStarted, nextChildren, type Child } from '../store/children.js';
 import { killJobs } from '../store/kills.js';
 import { getRequest, withRequest } from '../store/requests.js';
 import { findSubmissions } from '../store/submissions.js';
 import { remove } from '../system/files.js';
+import { pause } from '../system/loop.js';
 import { withHeartbeat } from './heartbeat.js';
 import { deskFor, type Desk, type Services } from './services.js';
 import { describeSubmission, submitDue } from './submission.js';
 
 export type { Child };
+
+const LINGER_LIMIT_MS = 1000;
 
 /** The numbers that a bulk hands to its jobs' workflows. */
 export interface BulkTerms {
@@ -30,6 +33,8 @@ export interface BulkActivities {
   submitBulk(bulk: BulkId): Promise<void>;
   /** Takes note of the children just started, and names up to `limit` more. */
   reviewBulk(bulk: BulkId, started: readonly Child[], limit: number): Promise<BulkReview>;
+  /** Keeps the current workflow task open, so that the events arriving meanwhile share the next one. */
+  linger(durationMs: number): Promise<void>;
   killBulk(bulk: BulkId): Promise<void>;
   cleanUp(bulk: BulkId): Promise<void>;
 }
@@ -76,14 +81,11 @@ export function bulkActivities(services: Services): BulkActivities {
         await markChildrenStarted(locked, started);
         const bulk = await getBulk(locked.trx, id);
         const { size, done, resubmitted } = bulk;
-        return {
-          size,
-          done,
-          resubmitted,
-          settled: isSettled(bulk),
-          toStart: await childrenToStart(locked, id, limit),
-        };
+        const { toStart, inLine } = await nextChildren(locked, id, limit);
+        return { size, done, resubmitted, toStart, settled: isSettled(bulk) && !inLine };
       }),
+
+    linger: (durationMs) => pause(Math.min(durationMs, LINGER_LIMIT_MS)),
 
     killBulk: (id) => withRequest(db, id.request, (locked) => killJobs(locked, { bulk: id.bulk })),
 

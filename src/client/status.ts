@@ -32,6 +32,9 @@ export async function readStatus({ db }: Ledger, name: string): Promise<Status> 
   const { state, bulkSize } = request;
   const notes = request.notice ? [request.notice] : [];
   if (request.killed && !isFinal(state)) notes.push('It is being killed.');
+  else if (request.unreleasedJobs + request.unfinishedJobs === 0 && request.openBulks > 1) {
+    notes.push('All jobs have ended. Their workflows are closing, and cleanup follows.');
+  }
   if (request.spec.release === 'manual' && request.unreleasedJobs > 0) {
     notes.push(`${request.unreleasedJobs} jobs wait for: bulkflow resources-available ${name}`);
   }

@@ -10,12 +10,20 @@ import { findTemporal } from './temporal-executable.js';
 
 const ATTRIBUTE_TYPES = { KEYWORD: 'Keyword', INT: 'Int' };
 
+/** Three times faster than the default. A power cut may lose Temporal's last writes, never the ledger's. */
+const SQLITE_PRAGMAS = [
+  'journal_mode=WAL',
+  'synchronous=NORMAL',
+  'cache_size=-65536',
+  'wal_autocheckpoint=10000',
+  'temp_store=MEMORY',
+];
+
 function serverArguments(port: number, uiPort: number): string[] {
   return [
     ['server', 'start-dev', '--ip', LOOPBACK, '--port', port, '--ui-port', uiPort],
     ['--db-filename', 'temporal.db', '--log-level', 'error', '--disable-config-file'],
-    // Three times faster than the default. A power cut may lose Temporal's last writes, never the ledger's.
-    ['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL'],
+    ...SQLITE_PRAGMAS.map((pragma) => ['--sqlite-pragma', pragma]),
     ...Object.values(searchAttributes).map(({ name, type }) => [
       '--search-attribute',
       `${name}=${ATTRIBUTE_TYPES[type]}`,
@@ -37,7 +45,11 @@ export async function ensureTemporal(
     const port = await getPort({ host: LOOPBACK, port: temporal?.port });
     const uiPort = await getPort({ host: LOOPBACK, port: temporal?.uiPort });
     const command = [executable, ...serverArguments(port, uiPort)] as const;
-    temporal = { port, uiPort, process: await launch(home, 'temporal', command, { HOME: home }) };
+    temporal = {
+      port,
+      uiPort,
+      process: await launch(home, 'temporal', command, { HOME: home, GOGC: '200' }),
+    };
     await updateState(home, { temporal });
   }
   const { port, uiPort } = temporal;

@@ -55,6 +55,7 @@ export interface Signals {
   requestChanged: [];
   // To a bulk.
   jobsFailed: [];
+  turnCame: [];
   bulkSettled: [];
   bulkProgress: [BulkProgress];
   // To a job.

@@ -77,6 +77,7 @@ export function claimBulk(db: Database, id: BulkId, size: number): Promise<Bulk 
           State: 'claimed',
           DoneCount: 0,
           ResubmittedCount: 0,
+          InLine: 0,
           CreatedAt: Date.now(),
         })
         .execute();

@@ -1,7 +1,9 @@
 /** Which jobs have a workflow of their own. */
 import { isDeepStrictEqual } from 'node:util';
-import type { BulkId, Outcome } from '../model/messages.js';
+import { workflowIds, type BulkId, type Outcome } from '../model/messages.js';
+import { updateBulk } from './bulks.js';
 import { announce, jobsOf, outcomesOf, readJobs, updateJobs } from './jobs.js';
+import { post } from './outbox.js';
 import type { Locked } from './requests.js';
 
 export interface Child {
@@ -11,16 +13,57 @@ export interface Child {
   readonly outcome?: Outcome;
 }
 
-/** The next jobs of a bulk that need a workflow, failed ones first. */
-export async function childrenToStart({ trx, request }: Locked, id: BulkId, limit: number): Promise<Child[]> {
+/**
+ * Bulks take turns at starting workflows, which is slower than running short jobs. Failed jobs then find
+ * Temporal's queue short, and most other jobs have ended by their turn, and need no signal.
+ */
+const BULKS_AT_A_TIME = 2;
+
+export interface NextChildren {
+  readonly toStart: readonly Child[];
+  /** More follow once the bulk is told that its turn has come. */
+  readonly inLine: boolean;
+}
+
+/** The next jobs of a bulk that need a workflow. Failed ones come first, and never wait in line. */
+export async function nextChildren(locked: Locked, id: BulkId, limit: number): Promise<NextChildren> {
+  const { trx, request } = locked;
   const unattended = jobsOf(trx, id.request).where('Bulk', '=', id.bulk).where('HasWorkflow', '=', 0);
   const jobs = await unattended.where('State', '=', 'undecided').orderBy('Job').limit(limit).execute();
-  if (request.spec.jobWorkflows === 'all' && jobs.length < limit) {
-    const others = unattended.where('State', '!=', 'undecided').orderBy('BulkIndex');
-    jobs.push(...(await others.limit(limit - jobs.length).execute()));
+  let inLine = false;
+  if (request.spec.jobWorkflows === 'all') {
+    const others = await unattended
+      .where('State', '!=', 'undecided')
+      .orderBy('BulkIndex')
+      .limit(limit + 1)
+      .execute();
+    inLine = others.length > limit;
+    if (await takeTurn(locked, id, inLine)) jobs.push(...others.slice(0, limit - jobs.length));
   }
   const outcomes = await outcomesOf(trx, jobs);
-  return jobs.map((job) => ({ job: job.Job, index: job.BulkIndex, outcome: outcomes.get(job.Job) }));
+  const toStart = jobs.map((job) => ({ job: job.Job, index: job.BulkIndex, outcome: outcomes.get(job.Job) }));
+  return { toStart, inLine };
+}
+
+/** Joins or leaves the line, and says whether the bulk may go ahead. */
+async function takeTurn(locked: Locked, id: BulkId, inLine: boolean): Promise<boolean> {
+  const front = async (): Promise<number[]> => {
+    const line = locked.trx
+      .selectFrom('bf_Bulk')
+      .select('Bulk')
+      .where('Request', '=', id.request)
+      .where('InLine', '=', 1);
+    return (await line.orderBy('Bulk').limit(BULKS_AT_A_TIME).execute()).map((row) => row.Bulk);
+  };
+  const before = await front();
+  await updateBulk(locked, id.bulk, { InLine: inLine ? 1 : 0 });
+  const after = await front();
+  const movedUp = after.filter((bulk) => bulk !== id.bulk && !before.includes(bulk));
+  await post(
+    locked,
+    movedUp.map((bulk) => ({ workflowId: workflowIds.bulk({ ...id, bulk }), signal: 'turnCame', args: [] })),
+  );
+  return !inLine || after.includes(id.bulk);
 }
 
 /** From now on these jobs' outcomes go to their workflows, beginning with any that came meanwhile. */

@@ -1,5 +1,5 @@
 /** All that differs between MySQL and SQLite. The queries are the same. */
-import { MysqlDialect, SqliteDialect, type Dialect, type SqliteDatabase } from 'kysely';
+import { MysqlDialect, SqliteDialect, type Dialect } from 'kysely';
 import { InputError } from '../model/errors.js';
 
 export interface Engine {
@@ -20,7 +20,7 @@ export async function sqliteEngine(file: string): Promise<Engine> {
   database.exec(`pragma busy_timeout = ${SQLITE_BUSY_TIMEOUT_MS}; pragma synchronous = full`);
   return {
     description: `The ledger ${file}`,
-    dialect: new SqliteDialect({ database: database as SqliteDatabase }),
+    dialect: new SqliteDialect({ database }),
     tableOptions: '',
     async exclusively(migrate) {
       await enableWriteAheadLog(() => database.exec('pragma journal_mode = wal'));
@@ -43,7 +43,13 @@ export async function mysqlEngine(url: string): Promise<Engine> {
     throw new InputError('BULKFLOW_DATABASE_URL must look like mysql://user:password@host:3306/database');
   }
   const { createPool } = await import('mysql2');
-  const pool = createPool({ uri: url, connectTimeout: MYSQL_CONNECT_TIMEOUT_MS, enableKeepAlive: true });
+  const pool = createPool({
+    uri: url,
+    connectTimeout: MYSQL_CONNECT_TIMEOUT_MS,
+    enableKeepAlive: true,
+    // MySQL's default login needs the server's key. Asking for it is safe only where no network lies between.
+    allowPublicKeyRetrieval: ['localhost', '127.0.0.1', '[::1]'].includes(address.hostname),
+  });
   // Writers take turns on their request's row. The default level would add gap locks between requests.
   pool.on('connection', (connection) => {
     connection.query('set session transaction isolation level read committed', () => undefined);

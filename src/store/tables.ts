@@ -36,6 +36,8 @@ export interface BulkRow {
   State: 'claimed' | 'registered' | 'submitted' | 'settled' | 'cleaning' | 'cleaned';
   DoneCount: number;
   ResubmittedCount: number;
+  /** Set while it has more jobs without a workflow than one slice starts. */
+  InLine: Bit;
   CreatedAt: number;
 }
 

@@ -85,12 +85,13 @@ async function writeFlag(
     .updateTable('tr_Action')
     .set('TriggerID', trigger)
     .where('TriggerID', '=', trigger)
-    .where('JobSpecID', '=', ({ fn, selectFrom, val }) =>
-      fn.coalesce(
-        selectFrom('js_BulkJobs')
+    .where('JobSpecID', '=', (sql) =>
+      sql.fn.coalesce(
+        sql
+          .selectFrom('js_BulkJobs')
           .select('ParentJob')
           .where('js_BulkJobs.JobSpecID', '=', jobs[0] ?? ''),
-        val(jobs[0] ?? ''),
+        sql.val(jobs[0] ?? ''),
       ),
     )
     .execute();

@@ -9,10 +9,13 @@ import { ledger, steps } from './steps.js';
 /** Temporal redoes a workflow task during which more than 100 events arrive, and a child makes two. */
 const CHILDREN_PER_SLICE = 45;
 
+const LINGER_PER_CHILD_MS = 20;
+
 /** A bulk's whole life. Submission comes before the children, so that the scheduler never waits for them. */
 export function BulkJobWorkflow(bulk: BulkId): Promise<BulkProgress> {
   const news = { arrived: false, cancelled: false };
   onSignal('jobsFailed', () => (news.arrived = true));
+  onSignal('turnCame', () => (news.arrived = true));
   onSignal('bulkSettled', () => (news.arrived = true));
   onSignal('bulkProgress', showProgress);
 
@@ -45,8 +48,7 @@ async function seeJobsThrough(
 
     started = toStart;
     if (toStart.length > 0) {
-      const children = await Promise.all(toStart.map((child) => startJob(bulk, terms, child)));
-      endings.push(...children.map((child) => child.ended));
+      endings.push(...(await startSlice(bulk, terms, toStart)));
     } else if (settled) {
       await Promise.all(endings);
       return progress;
@@ -54,6 +56,19 @@ async function seeJobsThrough(
       await condition(() => news.arrived || news.cancelled);
     }
   }
+}
+
+/** Gives the children's endings, once all have started. */
+async function startSlice(
+  bulk: BulkId,
+  terms: BulkTerms,
+  slice: readonly Child[],
+): Promise<Promise<unknown>[]> {
+  const starts = slice.map((child) => startJob(bulk, terms, child));
+  // Each child's start and end would otherwise cost this workflow a task, and halve the rate.
+  await Promise.race(starts);
+  if (slice.length > 1) await ledger.linger(slice.length * LINGER_PER_CHILD_MS);
+  return (await Promise.all(starts)).map((child) => child.ended);
 }
 
 async function startJob(bulk: BulkId, terms: BulkTerms, child: Child): Promise<{ ended: Promise<unknown> }> {

@@ -4,7 +4,7 @@
 
 # People write set-up lines for bash (source, module), so they get it where the node has it.
 if [ -s .bulkflow/setup.sh ] && [ -z "${bulkflow_in_bash-}" ] && command -v bash >/dev/null; then
-  bulkflow_in_bash=1 exec bash "$0" "$@"
+  bulkflow_in_bash=1 exec bash .bulkflow/job.sh "$@"
 fi
 unset bulkflow_in_bash
 
@@ -21,13 +21,20 @@ bulkflow_enter() {
   printf '%s\n' "$*" >"$bulkflow_work/.bulkflow/stage"
 }
 
-# Calls a function with each file that a pattern matches. An empty IFS expands the pattern without splitting it.
+# Calls a function with each file that a pattern matches, and each file in a folder that it matches.
+# An empty IFS expands the pattern without splitting it.
 bulkflow_for_matches() {
   IFS=
-  for bulkflow_file in ./$2; do
-    if [ -e "$bulkflow_file" ]; then "$1" "$bulkflow_file" || return; fi
-  done
+  for bulkflow_match in ./$2; do bulkflow_walk "$1" "$bulkflow_match" || return; done
   unset IFS
+}
+
+bulkflow_walk() {
+  if [ -d "$2" ]; then
+    for bulkflow_entry in "$2"/* "$2"/.[!.]*; do bulkflow_walk "$1" "$bulkflow_entry" || return; done
+  elif [ -f "$2" ]; then
+    "$1" "$2"
+  fi
 }
 
 bulkflow_note_inputs() {
@@ -35,34 +42,26 @@ bulkflow_note_inputs() {
 }
 
 bulkflow_note_input() {
-  if [ -f "$1" ]; then bulkflow_inputs="$bulkflow_inputs/$1//"; fi
+  bulkflow_inputs="$bulkflow_inputs/$1//"
 }
 
 bulkflow_keep_outputs() {
   bulkflow_kept=
   bulkflow_for_matches bulkflow_keep_output "$1" || return
-  # An earlier pattern may have taken the files that this one asks for.
-  cd "$bulkflow_folder/outputs" && bulkflow_for_matches bulkflow_count_output "$1" && cd "$bulkflow_work" || return
   [ -n "$bulkflow_kept" ] || bulkflow_missing=${bulkflow_missing:-$1}
 }
 
-bulkflow_count_output() {
-  bulkflow_kept=1
-}
-
+# A hard link costs no copy, and leaves the file in place for other patterns and links that name it.
 bulkflow_keep_output() {
   # A file that came in the sandbox is no output, unless the job wrote to it.
   case $bulkflow_inputs in
-  *"/$1//"*) if [ "$bulkflow_folder/started" -nt "$1" ]; then return; fi ;;
+  *"/$1//"*) if [ "$bulkflow_folder/started" -nt "$1" ]; then return 0; fi ;;
   esac
-  bulkflow_target=$bulkflow_folder/outputs/${1%/*}
-  [ -d "$bulkflow_target" ] || mkdir -p "$bulkflow_target" || return
-  # A link could point into the working folder, which is about to go.
-  if [ -L "$1" ] || { [ -d "$1" ] && [ -n "$(find "$1" -type l)" ]; } || [ -e "$bulkflow_folder/outputs/$1" ]; then
-    cp -RL "$1" "$bulkflow_target"
-  else
-    mv "$1" "$bulkflow_target"
-  fi
+  bulkflow_kept=1
+  bulkflow_target=$bulkflow_folder/outputs/$1
+  if [ -e "$bulkflow_target" ]; then return 0; fi
+  [ -d "${bulkflow_target%/*}" ] || mkdir -p "${bulkflow_target%/*}" || return
+  { [ ! -L "$1" ] && ln "$1" "$bulkflow_target" 2>/dev/null; } || cp "$1" "$bulkflow_target"
 }
 
 bulkflow_inputs=
@@ -74,7 +73,10 @@ bulkflow_each_output bulkflow_note_inputs
   bulkflow_enter setup
   set --
   . .bulkflow/setup.sh
+  # After a syntax error in a file that it reads, bash goes on.
+  bulkflow_status=$?
   set +eu
+  [ "$bulkflow_status" = 0 ] || exit "$bulkflow_status"
   bulkflow_enter config
   cd "$bulkflow_work" || exit
   if [ -n "$bulkflow_config" ]; then (PATH=$bulkflow_path && bulkflow_update_config) || exit; fi

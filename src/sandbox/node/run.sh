@@ -3,7 +3,7 @@
 # A slot that is told to stop leaves no result: the scheduler knows the reason.
 trap 'exit 143' TERM
 
-host=$(uname -n)
+{ read -r host </proc/sys/kernel/hostname; } 2>/dev/null || host=$(uname -n)
 
 # Usage: run_attempt INDEX ATTEMPT JOB FOLDER
 run_attempt() {
@@ -19,7 +19,7 @@ run_attempt() {
 
   cd "$folder/work" || return
   {
-    tar -xzf "$tarball" && sh .bulkflow/job.sh "$1" "$2" "$folder"
+    tar -xzf "$tarball" && (set -- "$1" "$2" "$folder" && . .bulkflow/job.sh)
   } </dev/null >"$folder/stdout.log" 2>"$folder/stderr.log"
   status=$?
   stage=unpack

@@ -23,9 +23,9 @@ export type Claim = { readonly state: 'ended' } | { readonly state: 'running'; r
 
 export const TICKET_FILE = 'ticket.json';
 
-/** Claims `$1` for this process on the host `$2`, and then becomes the script `$3` for the slot `$4`. */
+/** Claims `$1` for this process on the host `$2`, and then runs the script `$3` for the slot `$4`. */
 export const CLAIM_AND_RUN =
-  'read -r stat </proc/$$/stat && set -C && printf "%s\\n" "$2" "$stat" >"$1" && exec /bin/sh "$3" "$4"';
+  'read -r stat </proc/$$/stat && set -C && printf "%s\\n" "$2" "$stat" >"$1" && set +C && script=$3 && shift 3 && . "$script"';
 
 /** A claim is created, then written. One that stays empty for this long has lost its writer. */
 const EMPTY_CLAIM_LIMIT_MS = 60_000;

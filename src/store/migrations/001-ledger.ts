@@ -49,9 +49,11 @@ export async function createLedger(
     .addColumn('State', WORD, required)
     .addColumn('DoneCount', 'integer', required)
     .addColumn('ResubmittedCount', 'integer', required)
+    .addColumn('InLine', 'boolean', required)
     .addColumn('CreatedAt', 'bigint', required)
     .addPrimaryKeyConstraint('bf_Bulk_key', ['Request', 'Bulk'])
     .addUniqueConstraint('bf_Bulk_byState', ['Request', 'State', 'Bulk'])
+    .addUniqueConstraint('bf_Bulk_line', ['Request', 'InLine', 'Bulk'])
     .execute();
 
   await table('js_JobSpec')

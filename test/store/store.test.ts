@@ -1,0 +1,284 @@
+import { sql } from 'kysely';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { range } from '../../src/model/collections.js';
+import { liveAttempts, recordNews } from '../../src/store/attempts.js';
+import { beginCleanup, claimBulk, finishCleanup, getBulk, registerJobs } from '../../src/store/bulks.js';
+import { markChildrenLost, markChildrenStarted, nextChildren } from '../../src/store/children.js';
+import { readHistories } from '../../src/store/history.js';
+import { recordDecision } from '../../src/store/jobs.js';
+import { killRequest } from '../../src/store/kills.js';
+import { openLedger, type Ledger } from '../../src/store/ledger.js';
+import { dueMessages, markDelivered } from '../../src/store/outbox.js';
+import { addRequest, closeRequest, countJobs, findRequest, withRequest } from '../../src/store/requests.js';
+import { findSubmissions, manifestOf, planSubmission, recordHandle } from '../../src/store/submissions.js';
+import { addTrigger, resetFlag, RESUBMISSION, setFlag } from '../../src/store/triggers.js';
+import { randomKey } from '../../src/system/files.js';
+import { describeOnBothEngines } from '../support/databases.js';
+import { newFolder, removeFolder } from '../support/folders.js';
+import { specOf } from '../support/specs.js';
+
+const CRASH = { cause: 'exit-code', detail: 'crashed' } as const;
+const RETRY = { retry: true, delayMs: 0 } as const;
+
+describeOnBothEngines((newDatabase) => {
+  const home = newFolder();
+  let ledger: Ledger, db: Ledger['db'], database, env;
+  beforeAll(async () => {
+    database = await newDatabase();
+    env = { BULKFLOW_HOME: home, BULKFLOW_DATABASE_URL: database.url };
+    ({ db } = ledger = await openLedger(env));
+  });
+  afterAll(async () => {
+    await db.destroy();
+    await database.drop();
+    removeFolder(home);
+  });
+
+  /** A new request, and the steps that its workflows would take. */
+  async function newRequest(changes = {}) {
+    const request = `r${randomKey()}`;
+    await addRequest(db, { spec: specOf({ name: request, ...changes }), key: 'key', digest: 'digest' });
+    const locked = (change) => withRequest(db, request, change) as Promise<any>;
+    async function plan(bulk) {
+      await planSubmission(ledger, { request, bulk });
+      return (await findSubmissions(db, request, { bulk, states: ['planned'] }))[0]!;
+    }
+    return {
+      request,
+      locked,
+      plan,
+      id: (job) => `${request}-${55 + job}`,
+      submit: async (bulk) => recordHandle(db, await plan(bulk), 'handle'),
+      async register(bulk, size) {
+        const claimed = await claimBulk(db, { request, bulk }, size);
+        await locked((lock) => registerJobs(lock, claimed!, `cache/${bulk}`));
+      },
+      end: (job, attempt, failure?) =>
+        recordNews(db, request, {
+          started: [],
+          ended: [
+            { job, attempt, failure, endedAt: Date.now(), outputs: [{ path: `é${attempt}`, size: 2 ** 40 }] },
+          ],
+        }),
+      counts: async () => (await countJobs(db, request)).counts,
+      messages: async (signal) =>
+        (await dueMessages(db, 'local', 10_000)).filter(
+          (sent) => sent.request === request && sent.signal === signal,
+        ),
+      members: () =>
+        db
+          .selectFrom('js_BulkJobs')
+          .selectAll()
+          .where('JobSpecID', 'like', `${request}%`)
+          .orderBy('Index')
+          .execute(),
+    };
+  }
+
+  test('opens again with the same id, and refuses a schema from the future', async () => {
+    const again = await openLedger(env);
+    expect(again.storeId).toBe(ledger.storeId);
+    await again.db.destroy();
+    await sql`insert into bf_Migration values ('999-future', '')`.execute(db);
+    await expect(openLedger(env)).rejects.toThrow(/newer bulkflow/);
+    await sql`delete from bf_Migration where name = '999-future'`.execute(db);
+  });
+
+  test('one of several gets a name, and letter case tells names apart', async () => {
+    const add = (name, key) => addRequest(db, { spec: specOf({ name }), key, digest: key });
+    const winners = await Promise.all(['a', 'b', 'c'].map((key) => add('Race', key)));
+    expect(new Set(winners.map((request) => request.key)).size).toBe(1);
+    expect((await add('race', 'd')).key).toBe('d');
+  });
+
+  test('claiming advances the iterator once for each number, and the last bulk is short', async () => {
+    const { request } = await newRequest();
+    const claim = (bulk, size) => claimBulk(db, { request, bulk }, size);
+    const firsts = await Promise.all([claim(0, 4), claim(0, 4), claim(0, 4)]);
+    for (const bulk of [...firsts, await claim(0, 9)]) expect(bulk).toMatchObject({ firstJob: 0, size: 4 });
+    expect(await claim(1, 9)).toMatchObject({ firstJob: 4, size: 6 });
+    expect(await claim(2, 9)).toBeUndefined();
+  });
+
+  test('every job has its row, and only members of a bulk are in js_BulkJobs', async () => {
+    const { request, register, members, id } = await newRequest();
+    await register(0, 3);
+    await register(1, 1);
+    const rows = [...(await readHistories(db, request, { first: 0, count: 10 })).values()];
+    expect(rows.map(({ job }) => [job.JobSpecID, job.BulkJob, job.CacheDirLocation])).toEqual([
+      ...range(3).map((job) => [id(job), 1, 'cache/0']),
+      [id(3), 0, 'cache/1'],
+    ]);
+    expect(await members()).toEqual(
+      range(3).map((job) => ({ JobSpecID: id(job), ParentJob: id(0), Index: job })),
+    );
+  });
+
+  describe('the trigger', () => {
+    const set = (job, flag = RESUBMISSION) => db.transaction().execute((trx) => setFlag(trx, [job], flag));
+    const reset = (job) => db.transaction().execute((trx) => resetFlag(trx, [job], RESUBMISSION));
+
+    test('fires exactly once when all members finish at the same time', async () => {
+      const { register, id } = await newRequest({ jobs: 200 });
+      for (const bulk of range(20)) {
+        await register(bulk, 10);
+        const jobs = range(10, bulk * 10).map(id);
+        const fired = await Promise.all([...jobs, ...jobs].map((job) => set(job)));
+        expect(fired.filter(Boolean)).toHaveLength(1);
+      }
+    });
+
+    test("waits for all flags of all members, and a lone job's for its own alone", async () => {
+      const [stats, dbs] = ['stats', 'dbs'].map((flag) => ({ trigger: 'archive', flag }));
+      const { register, id } = await newRequest();
+      await register(0, 2);
+      await register(1, 1);
+      for (const jobs of [[id(0), id(1)], [id(2)]]) {
+        await db.transaction().execute((trx) => addTrigger(trx, jobs, [stats!, dbs!]));
+      }
+      expect([await set(id(2), stats), await set(id(2), dbs)]).toEqual([false, true]);
+      const fired = [
+        await set(id(0), stats),
+        await set(id(0), dbs),
+        await set(id(1), stats),
+        await set(id(1), dbs),
+      ];
+      expect(fired).toEqual([false, false, false, true]);
+    });
+
+    test('is armed again for the whole bulk by resetFlag', async () => {
+      const { request, register, id, submit, end } = await newRequest();
+      await register(0, 2);
+      expect([await set(id(0)), await reset(id(0)), await set(id(1))]).toEqual([false, false, false]);
+      await submit(0);
+      await Promise.all([end(0, 1), end(1, 1)]);
+      expect(await reset(id(1))).toBe(true);
+      await expect(beginCleanup(db, { request, bulk: 0 })).rejects.toThrow(/may still need its tarball/);
+      expect([await set(id(0)), await set(id(1))]).toEqual([false, true]);
+      await beginCleanup(db, { request, bulk: 0 });
+      await expect(reset(id(1))).rejects.toThrow(/does not exist/);
+    });
+  });
+
+  test('a general failure does not let cleanup begin, and cleanup keeps the history', async () => {
+    const { request, register, submit, end, members, messages, counts } = await newRequest({ jobs: 2 });
+    const bulk = { request, bulk: 0 };
+    await register(0, 2);
+    await submit(0);
+    await Promise.all([end(0, 1, CRASH), end(1, 1, CRASH)]);
+    expect(await recordDecision(db, { request, job: 0 }, 1, { retry: false })).toBe('failed');
+    expect(await recordDecision(db, { request, job: 1 }, 1, RETRY)).toBe('due');
+    await expect(beginCleanup(db, bulk)).rejects.toThrow(/may still need its tarball/);
+    expect(await messages('bulkSettled')).toEqual([]);
+
+    await submit(0);
+    await end(1, 2);
+    expect(await messages('bulkSettled')).toHaveLength(1);
+    for (const step of [beginCleanup, finishCleanup, beginCleanup, finishCleanup]) await step(db, bulk);
+    await closeRequest(db, request);
+    expect(await members()).toEqual([]);
+    expect(await findRequest(db, request)).toMatchObject({ state: 'failed', openBulks: 0 });
+    expect(await counts()).toMatchObject({ succeeded: 1, failed: 1, waiting: 0 });
+    expect((await readHistories(db, request, { first: 1, count: 1 })).get(1)?.attempts).toHaveLength(2);
+  });
+
+  test('one of several preparations is recorded', async () => {
+    const { register, plan, counts } = await newRequest();
+    await register(0, 3);
+    const submission = await plan(0);
+    const recorded = await Promise.all(['a', 'b', 'c'].map((handle) => recordHandle(db, submission, handle)));
+    expect(recorded.filter(Boolean)).toHaveLength(1);
+    expect(await counts()).toMatchObject({ queued: 3, waiting: 7 });
+  });
+
+  test('retries that are due together share a manifest, and a later one waits', async () => {
+    const { request, register, submit, plan, end } = await newRequest();
+    await register(0, 4);
+    await register(1, 6);
+    await submit(1);
+    for (const job of [5, 7, 8]) {
+      await end(job, 1, CRASH);
+      await recordDecision(db, { request, job }, 1, { retry: true, delayMs: job === 7 ? 60_000 : 0 });
+    }
+    const submission = await plan(1);
+    expect(await manifestOf(db, submission)).toEqual([
+      [{ job: 5, index: 1, attempt: 2 }],
+      [{ job: 8, index: 4, attempt: 2 }],
+    ]);
+    await recordHandle(db, submission, 'retry');
+    const slots = (await liveAttempts(db, request))
+      .filter((live) => live.attempt === 2)
+      .map((live) => live.slot);
+    expect(slots).toEqual([0, 1]);
+  });
+
+  test('repeated, stale and made-up news and decisions change nothing', async () => {
+    const { request, register, submit, end } = await newRequest({ maxAttempts: 2 });
+    const job = { request, job: 0 };
+    await register(0, 2);
+    await submit(0);
+    expect(await recordDecision(db, job, 1, RETRY)).toBe('queued');
+    await Promise.all([end(0, 1, CRASH), end(0, 1, CRASH), end(1, 1, CRASH)]);
+    await Promise.all([recordDecision(db, job, 1, RETRY), recordDecision(db, job, 1, RETRY)]);
+    await recordDecision(db, { request, job: 1 }, 1, RETRY);
+    await submit(0);
+    await end(0, 1);
+    await end(0, 2);
+    await end(0, 2, CRASH);
+    const history = (await readHistories(db, request, { first: 0, count: 1 })).get(0);
+    expect(history?.attempts.map((attempt) => attempt.State)).toEqual(['failed', 'succeeded']);
+    expect(history?.outputs).toMatchObject([{ Path: 'é2', Size: 2 ** 40 }]);
+    await end(1, 2, CRASH);
+    expect(await recordDecision(db, { request, job: 1 }, 2, RETRY)).toBe('failed');
+  });
+
+  test('failed jobs get their workflows first, and an outcome waits until its workflow exists', async () => {
+    const { request, register, submit, end, locked, messages } = await newRequest();
+    const next = async () => (await locked((lock) => nextChildren(lock, { request, bulk: 0 }, 2))).toStart;
+    await register(0, 4);
+    await submit(0);
+    await end(3, 1, CRASH);
+    const slice = await next();
+    expect(slice).toMatchObject([
+      { job: 3, outcome: { state: 'failed', failures: 1 } },
+      { job: 0, outcome: undefined },
+    ]);
+    await end(0, 1);
+    expect(await messages('attemptEnded')).toEqual([]);
+    await locked((lock) => markChildrenStarted(lock, slice));
+    const pending = await messages('attemptEnded');
+    expect(pending).toMatchObject([{ job: 0, args: [{ state: 'succeeded' }] }]);
+
+    await locked((lock) => markDelivered(lock, pending));
+    await locked((lock) => markChildrenLost(lock, [0, 3]));
+    expect(await messages('attemptEnded')).toEqual([]);
+    expect(await next()).toMatchObject([{ job: 3 }, { job: 1 }]);
+  });
+
+  test('large bulks take turns at starting workflows', async () => {
+    const { request, register, locked, messages } = await newRequest({ jobs: 9 });
+    const next = async (bulk) => (await locked((lock) => nextChildren(lock, { request, bulk }, 2))).toStart;
+    for (const bulk of range(3)) await register(bulk, 3);
+    const slices = [await next(0), await next(1), await next(2)];
+    expect(slices.map((slice) => slice.length)).toEqual([2, 2, 0]);
+    await locked((lock) => markChildrenStarted(lock, slices[0]));
+    expect(await next(0)).toHaveLength(1);
+    expect(await messages('turnCame')).toMatchObject([{ workflowId: `${request}/bulk-2` }]);
+    expect(await next(2)).toHaveLength(2);
+  });
+
+  test('a kill ends what no scheduler holds, marks the rest, and stops a submission halfway', async () => {
+    const { request, register, submit, plan, end, counts } = await newRequest();
+    await register(0, 2);
+    await register(1, 3);
+    await submit(0);
+    const halfway = await plan(1);
+    await killRequest(db, request);
+    expect(await recordHandle(db, halfway, 'late')).toBe(false);
+    expect(await counts()).toMatchObject({ queued: 2, killed: 8, waiting: 0 });
+    expect(await liveAttempts(db, request, { killRequested: true })).toHaveLength(2);
+    await Promise.all([end(0, 1, CRASH), end(1, 1)]);
+    expect(await counts()).toMatchObject({ succeeded: 1, killed: 9, failed: 0 });
+    expect((await getBulk(db, { request, bulk: 0 })).state).toBe('settled');
+  });
+});

@@ -1,0 +1,57 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { readDraft } from '../../src/formats/draft.js';
+import { RequestLayout } from '../../src/model/layout.js';
+import { inspect } from '../../src/sandbox/inspect.js';
+import { renderLauncher } from '../../src/sandbox/launcher.js';
+import { readResult } from '../../src/sandbox/results.js';
+import { writeSnapshot } from '../../src/sandbox/snapshot.js';
+import { buildTarball } from '../../src/sandbox/tarball.js';
+import { scratch, type Files } from './folders.js';
+
+/** Builds a real tarball, and runs its jobs through the node's scripts with no scheduler in between. */
+export async function bulkOnNode(
+  input,
+  files: Files = {},
+  { firstJob = 0, path = process.env.PATH!, shell = ['sh'] } = {},
+) {
+  const directory = scratch(files);
+  const home = join(directory, 'home');
+  const draft = await readDraft(
+    { name: 'demo', firstRun: 55, ...input },
+    { directory, env: { BULKFLOW_HOME: home } },
+  );
+  const inspected = await inspect(draft, home);
+  const layout = new RequestLayout(home, { name: 'demo', key: 'key' });
+  await writeSnapshot(layout, inspected);
+  await buildTarball(layout, inspected.spec, { bulk: 0, firstJob });
+  mkdirSync(layout.inbox);
+
+  async function run(index: number, attempt = 1) {
+    const member = { index, attempt, job: firstJob + index };
+    const script = join(directory, 'run.sh');
+    writeFileSync(
+      script,
+      await renderLauncher({ manifest: [[member]], tarball: layout.tarball(0), results: layout.root, path }),
+    );
+    await execa(shell[0]!, [...shell.slice(1), script, '0'], {
+      extendEnv: false,
+      env: { PATH: process.env.PATH },
+      reject: false,
+    });
+    const [stdout, stderr] = (['stdout', 'stderr'] as const).map((log) =>
+      readFileSync(layout.log(member, log), 'utf8'),
+    );
+    return {
+      ...(await readResult(layout, member))!,
+      stdout: stdout!,
+      stderr: stderr!,
+      folder: layout.attempt(member),
+    };
+  }
+  return { run, layout, directory, spec: inspected.spec };
+}
+
+export const runOnNode = async (input, files: Files = {}) =>
+  (await bulkOnNode({ jobs: 1, ...input }, files)).run(0);

@@ -1,0 +1,20 @@
+import type { RequestSpec } from '../../src/model/spec.js';
+
+export const specOf = (changes: Partial<RequestSpec> = {}): RequestSpec => ({
+  name: 'demo',
+  command: ['true'],
+  setup: [],
+  env: {},
+  outputs: [],
+  submitterPath: '/usr/bin:/bin',
+  jobs: 10,
+  firstRun: 55,
+  bulkSize: 4,
+  release: 'auto',
+  maxQueued: 5000,
+  jobWorkflows: 'all',
+  scheduler: 'local',
+  maxAttempts: 3,
+  retryDelayMs: 0,
+  ...changes,
+});
