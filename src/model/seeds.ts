@@ -5,10 +5,10 @@ export const MAX_SEED = 900_000_000;
 export const SEEDS_PER_JOB = 90;
 
 /**
- * Seeds walk the whole space in steps of this prime. It shares no factor with `MAX_SEED`, so none repeats;
+ * Seeds walk the whole space in steps of this size. It shares no factor with `MAX_SEED`, so none repeats;
  * neighbouring jobs get distant seeds; and every product stays exact in a double, which is all awk has.
  */
-export const SEED_STEP = 9_999_991;
+export const SEED_STEP = 6_180_341;
 
 /** The first seed of a job. Its further seeds, and then the next run's, follow at `SEED_STEP`. */
 export function seedOf(request: string, run: number): number {
