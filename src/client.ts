@@ -1,12 +1,14 @@
 /** The library. The command line does nothing that this cannot. */
+import type { Finding } from './client/doctor.js';
 import { findLogs, listJobs, type Job, type Logs } from './client/jobs.js';
-import { requestNamed } from './client/lookup.js';
+import { requestNamed, stillOpen } from './client/lookup.js';
 import type { Plan, SubmitOptions } from './client/plan.js';
 import { readStatus, waitForEnd, type Status, type WaitOptions } from './client/status.js';
 import type { Submitted } from './client/submit.js';
 import { outage } from './embedded/health.js';
 import type { Surroundings } from './embedded/services.js';
-import type { SpecInput } from './formats/spec-schema.js';
+import type { ResourceInput, SpecInput } from './formats/spec-schema.js';
+import { pauseRequest } from './store/holds.js';
 import { killRequest } from './store/kills.js';
 import { openLedger } from './store/ledger.js';
 import { listRequests } from './store/requests.js';
@@ -15,7 +17,19 @@ import { setting, type Environment } from './system/environment.js';
 export type { Attempt, Output } from './client/jobs.js';
 export { InputError, UnavailableError } from './model/errors.js';
 export type { Cause, JobCounts, JobState, RequestState } from './model/states.js';
-export type { Job, Logs, Plan, SpecInput, Status, SubmitOptions, Submitted, WaitOptions };
+export type * from './schedulers/scheduler.js';
+export type {
+  Finding,
+  Job,
+  Logs,
+  Plan,
+  ResourceInput,
+  SpecInput,
+  Status,
+  SubmitOptions,
+  Submitted,
+  WaitOptions,
+};
 
 export interface OpenOptions {
   /** Where `BULKFLOW_HOME` and the other settings are read. The default is the process's environment. */
@@ -57,14 +71,22 @@ export class Bulkflow {
     await (await import('./embedded/services.js')).down(env);
   }
 
+  /** Checks the store, Temporal, the worker, the schedulers in use or the one named, and the grid proxy. */
+  static async doctor({
+    env = process.env,
+    scheduler,
+  }: OpenOptions & { readonly scheduler?: string } = {}): Promise<Finding[]> {
+    return (await import('./client/doctor.js')).diagnose(env, scheduler);
+  }
+
   /** Runs a worker in this process, until SIGINT or SIGTERM. */
   async work(): Promise<void> {
     const { ledger, env } = this.#here;
     const endpoint = await (await import('./embedded/services.js')).temporalUp(this.#here);
     const { installLog, runWorker } = await import('./worker.js');
-    const { builtInSchedulers } = await import('./schedulers/registry.js');
+    const { openSchedulers } = await import('./schedulers/registry.js');
     const log = installLog(setting(env, 'BULKFLOW_LOG_LEVEL') ?? 'info');
-    await runWorker({ ledger, endpoint, log, schedulers: builtInSchedulers(ledger.home) });
+    await runWorker({ ledger, endpoint, log, schedulers: openSchedulers(env) });
   }
 
   /** Checks a spec file or object, and says what submitting it would do. Starts nothing. */
@@ -119,6 +141,18 @@ export class Bulkflow {
   async resourcesAvailable(name: string): Promise<number> {
     const request = await requestNamed(this.#here.ledger, name);
     return (await import('./client/steer.js')).resourcesAvailable(this.#here, request);
+  }
+
+  /** Submits nothing more until `resume`. Jobs that the scheduler has go on. */
+  async pause(name: string): Promise<void> {
+    stillOpen(await requestNamed(this.#here.ledger, name));
+    await pauseRequest(this.#here.ledger.db, name, 'that was asked for');
+  }
+
+  /** Goes on submitting, from now on with the given resources. */
+  async resume(name: string, changes: ResourceInput = {}): Promise<void> {
+    const request = await requestNamed(this.#here.ledger, name);
+    await (await import('./client/steer.js')).resume(this.#here, request, changes);
   }
 
   /** Has the request's jobs cancelled and its bulks cleaned up. `wait` sees that through. */

@@ -15,6 +15,7 @@ import { REPORT_INTERVAL_MS, reportWorker, retireWorker } from './store/workers.
 import { builtFile } from './system/files.js';
 import { repeat } from './system/loop.js';
 import { thisProcess } from './system/processes.js';
+import { Turns } from './system/turns.js';
 
 const REVIVE_INTERVAL_MS = 10_000;
 
@@ -39,7 +40,7 @@ export function installLog(level: string): Logger {
 export async function runWorker({ ledger, endpoint, schedulers, log, signal }: WorkerSetup): Promise<void> {
   const { namespace, options } = endpoint;
   const temporal = new Client({ connection: Connection.lazy(options), namespace });
-  const services = { ledger, schedulers, temporal, log };
+  const services = { ledger, schedulers, temporal, log, turns: new Turns() };
   const connection = await NativeConnection.connect(options);
   const worker = await Worker.create({
     connection,

@@ -1,3 +1,4 @@
+import { RequestLayout } from '../model/layout.js';
 import type { BulkId, BulkProgress } from '../model/messages.js';
 import type { RetryPolicy } from '../model/retry.js';
 import { buildTarball } from '../sandbox/tarball.js';
@@ -5,12 +6,13 @@ import { beginCleanup, finishCleanup, getBulk, isSettled, registerJobs, updateBu
 import { markChildrenStarted, nextChildren, type Child } from '../store/children.js';
 import { killJobs } from '../store/kills.js';
 import { getRequest, withRequest } from '../store/requests.js';
-import { findSubmissions } from '../store/submissions.js';
+import { findSubmissions, UNSETTLED } from '../store/submissions.js';
 import { remove } from '../system/files.js';
 import { pause } from '../system/loop.js';
 import { withHeartbeat } from './heartbeat.js';
 import { deskFor, type Desk, type Services } from './services.js';
-import { describeSubmission, submitDue } from './submission.js';
+import { describeSubmission, recordedSubmissions } from './slots.js';
+import { submitDue } from './submission.js';
 
 export type { Child };
 
@@ -49,7 +51,7 @@ export function bulkActivities(services: Services): BulkActivities {
         const { request } = locked;
         const bulk = await getBulk(locked.trx, id);
         if (bulk.state === 'claimed') {
-          await registerJobs(locked, bulk, deskFor(services, request).layout.cache(id.bulk));
+          await registerJobs(locked, bulk, new RequestLayout(services.ledger.home, request).cache(id.bulk));
           if (request.killed) await killJobs(locked, { bulk: id.bulk });
         }
         const { firstRun, maxAttempts, retryDelayMs } = request.spec;
@@ -93,9 +95,14 @@ export function bulkActivities(services: Services): BulkActivities {
       withHeartbeat(async () => {
         const desk = await deskOf(id);
         await beginCleanup(db, id);
-        for (const submission of await findSubmissions(db, id.request, { bulk: id.bulk })) {
-          await desk.scheduler.discard(describeSubmission(desk, submission));
-        }
+        // A command that timed out may have been carried out after its submission was first discarded.
+        const unstarted = await findSubmissions(db, id.request, {
+          bulk: id.bulk,
+          states: [...UNSETTLED, 'discarded'],
+        });
+        const strays = unstarted.map((submission) => describeSubmission(desk, submission));
+        if (strays.length > 0) await desk.scheduler.discard(strays);
+        await desk.scheduler.release?.(await recordedSubmissions(desk, id.bulk));
         await remove(desk.layout.cache(id.bulk));
         await finishCleanup(db, id);
       }),

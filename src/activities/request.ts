@@ -11,7 +11,7 @@ import {
   updateRequest,
   withRequest,
 } from '../store/requests.js';
-import { schedulerNamed, type Services } from './services.js';
+import type { Services } from './services.js';
 import { summonTracker } from './starts.js';
 
 /** As much of the ledger as a request's workflow needs. */
@@ -68,7 +68,7 @@ export function requestActivities(services: Services): RequestActivities {
 
     setBulkSize: (name, size) =>
       withRequest(db, name, async (locked) => {
-        const problem = bulkSizeProblem(size, schedulerNamed(services, locked.request.spec.scheduler));
+        const problem = bulkSizeProblem(size, await services.schedulers.load(locked.request.spec));
         const notice = problem && `Ignored setBulkSize${size === null ? '' : ` ${size}`}: ${problem}.`;
         await updateRequest(locked, notice ? { Notice: notice } : { Notice: null, BulkSize: Number(size) });
         return notice;

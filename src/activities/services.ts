@@ -5,6 +5,7 @@ import type { Schedulers } from '../schedulers/registry.js';
 import type { Scheduler } from '../schedulers/scheduler.js';
 import type { Ledger } from '../store/ledger.js';
 import type { Request } from '../store/requests.js';
+import type { Turns } from '../system/turns.js';
 
 /** What the worker hands to every activity factory. */
 export interface Services {
@@ -12,6 +13,8 @@ export interface Services {
   readonly schedulers: Schedulers;
   readonly temporal: Client;
   readonly log: Logger;
+  /** A request makes one call at a time that changes its scheduler, so that many bulks do not flood it. */
+  readonly turns: Turns;
 }
 
 /** The services, narrowed to one request. */
@@ -21,13 +24,7 @@ export interface Desk extends Services {
   readonly scheduler: Scheduler;
 }
 
-export function schedulerNamed({ schedulers }: Services, name: string): Scheduler {
-  const scheduler = schedulers.get(name);
-  if (!scheduler) throw new Error(`This worker has no scheduler ${name}`);
-  return scheduler;
-}
-
-export function deskFor(services: Services, request: Request): Desk {
+export async function deskFor(services: Services, request: Request): Promise<Desk> {
   const layout = new RequestLayout(services.ledger.home, request);
-  return { ...services, request, layout, scheduler: schedulerNamed(services, request.spec.scheduler) };
+  return { ...services, request, layout, scheduler: await services.schedulers.load(request.spec) };
 }

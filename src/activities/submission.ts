@@ -1,77 +1,124 @@
 /** The one path by which any attempt reaches a scheduler: plan, prepare, record, start. */
-import { mkdir, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { groupBy } from '../model/collections.js';
+import { chmod, copyFile, mkdir, writeFile } from 'node:fs/promises';
+import { messageOf } from '../model/errors.js';
+import { MAX_BULK_SIZE } from '../model/limits.js';
 import { renderLauncher } from '../sandbox/launcher.js';
-import type { Slots, Submission } from '../schedulers/scheduler.js';
-import type { LiveAttempt } from '../store/attempts.js';
-import { withRequest } from '../store/requests.js';
+import { CommandError } from '../schedulers/command.js';
+import { proxyPath, proxyTimeLeft } from '../schedulers/proxy.js';
+import { Refusal, RESULT_ARCHIVE } from '../schedulers/scheduler.js';
+import { endHold, holdRequest, maySubmit, pauseRequest } from '../store/holds.js';
+import { getRequest, withRequest, type Locked } from '../store/requests.js';
 import {
+  abandon,
   findSubmissions,
-  manifestOf,
+  forgetSubmission,
+  isWanted,
+  markDiscarded,
   markStarted,
   planSubmission,
   recordHandle,
+  UNSETTLED,
+  type Planned,
   type StoredSubmission,
 } from '../store/submissions.js';
-import { publish } from '../system/files.js';
+import { publish, remove } from '../system/files.js';
 import type { Desk } from './services.js';
+import { describeSubmission } from './slots.js';
 
-/** Sends the bulk's due attempts in one call, and finishes any submission that a crash left half done. */
-export async function submitDue(desk: Desk, bulk: number): Promise<void> {
+/**
+ * Sends a bulk's due attempts. A refusal pauses the request and any other trouble holds it for a while;
+ * either way the attempts stay due, and the tracker comes back to them.
+ */
+export function submitDue(given: Desk, bulk: number): Promise<void> {
+  const { db } = given.ledger;
+  const { name } = given.request;
+  return given.turns.take(name, async () => {
+    const desk = { ...given, request: await getRequest(db, name) };
+    if (!maySubmit(desk.request)) return;
+    try {
+      await settleLeftovers(desk, bulk);
+      while (await submitOnce(desk, bulk));
+      if (desk.request.hold) await endHold(db, name);
+    } catch (error) {
+      desk.log.warn({ err: error, request: name, bulk }, 'A submission failed');
+      await (error instanceof Refusal ? pauseRequest : holdRequest)(db, name, messageOf(error));
+    }
+  });
+}
+
+/** Gives true if the scheduler's limit on slots may have left attempts behind. */
+async function submitOnce(desk: Desk, bulk: number): Promise<boolean> {
   const { ledger, request, scheduler } = desk;
-  await planSubmission(ledger, { request: request.name, bulk });
-  for (const stored of await findSubmissions(ledger.db, request.name, {
-    bulk,
-    states: ['planned', 'recorded'],
-  })) {
-    const handle = stored.handle ?? (await prepareAndRecord(desk, stored));
-    if (handle === undefined) continue;
-    await scheduler.start({ ...describeSubmission(desk, stored), handle });
-    await withRequest(ledger.db, request.name, (locked) => markStarted(locked, stored.key));
+  if (scheduler.needsProxy || request.spec.proxy) await proxyTimeLeft(desk.schedulers.context);
+  const maxSlots = (await scheduler.maxSlots?.()) ?? MAX_BULK_SIZE;
+  const planned = await planSubmission(ledger, { request: request.name, bulk }, maxSlots);
+  if (!planned) return false;
+
+  const handle = await prepare(desk, planned);
+  if (await recordHandle(ledger.db, planned, handle)) await start(desk, { ...planned, handle });
+  else await discard(desk, planned);
+  return planned.indices.length === maxSlots;
+}
+
+async function prepare(desk: Desk, planned: Planned): Promise<string> {
+  const submission = describeSubmission(desk, planned);
+  try {
+    await writeNodeFiles(desk, planned, submission.script);
+    return await desk.scheduler.prepare(submission);
+  } catch (error) {
+    const wasNotTaken = error instanceof CommandError && error.notFound;
+    await change(desk, async (locked) => {
+      await abandon(locked, planned.bulk, planned.key);
+      if (wasNotTaken) await forgetSubmission(locked, planned.key);
+    });
+    throw error;
   }
 }
 
-/** Gives the handle if this preparation became the recorded one. Any other never runs, and cleanup discards it. */
-async function prepareAndRecord(desk: Desk, stored: StoredSubmission): Promise<string | undefined> {
-  const { ledger, request, layout, scheduler } = desk;
-  const manifest = await manifestOf(ledger.db, stored);
-  if (manifest.length === 0) return undefined;
-
-  const submission = describeSubmission(desk, stored);
-  const path = `${request.spec.submitterPath}:/usr/bin:/bin`;
-  const script = await renderLauncher({
-    manifest,
-    path,
-    tarball: layout.tarball(stored.bulk),
-    results: layout.root,
-  });
+async function writeNodeFiles(desk: Desk, { bulk, manifest }: Planned, script: string): Promise<void> {
+  const { request, layout, scheduler } = desk;
+  const { spec } = request;
+  const archive = scheduler.fetch && RESULT_ARCHIVE;
+  const container = scheduler.startsContainers ? undefined : spec.resources.container;
+  const text = await renderLauncher({ spec, layout, bulk, manifest, archive, container });
   await mkdir(layout.inbox, { recursive: true });
-  await publish(submission.script, (file) => writeFile(file, script, { mode: 0o755 }));
-
-  const handle = await scheduler.prepare(submission);
-  return (await recordHandle(ledger.db, stored, handle)) ? handle : undefined;
+  await publish(script, (file) => writeFile(file, text, { mode: 0o755 }));
+  if (spec.proxy && !archive) {
+    const proxy = await proxyPath(desk.schedulers.context);
+    await publish(layout.proxy(bulk), (file) => copyFile(proxy, file).then(() => chmod(file, 0o600)));
+  }
 }
 
-export function describeSubmission(
-  { request, layout }: Desk,
-  { key, bulk, slotCount }: StoredSubmission,
-): Submission {
-  return { key, bulk, slotCount, spec: request.spec, script: join(layout.submission(bulk, key), 'run.sh') };
+async function start(desk: Desk, stored: StoredSubmission): Promise<void> {
+  await desk.scheduler.start({ ...describeSubmission(desk, stored), handle: stored.handle ?? '' });
+  await change(desk, (locked) => markStarted(locked, stored.key));
 }
 
-/** The scheduler's slots that hold these attempts. */
-export async function slotsOf(desk: Desk, attempts: readonly LiveAttempt[]): Promise<Slots[]> {
-  if (attempts.length === 0) return [];
-  const byKey = groupBy(attempts, (attempt) => attempt.submissionKey);
-  const stored = await findSubmissions(desk.ledger.db, desk.request.name, {
-    states: ['recorded', 'started'],
-  });
-  return stored.flatMap((submission) => {
-    const { key, handle } = submission;
-    const slots = [...new Set(byKey.get(key)?.map((attempt) => attempt.slot))];
-    return handle !== undefined && slots.length > 0
-      ? [{ ...describeSubmission(desk, submission), handle, slots }]
-      : [];
-  });
+async function discard(desk: Desk, stored: StoredSubmission): Promise<void> {
+  const submission = describeSubmission(desk, stored);
+  await desk.scheduler.discard([submission]);
+  await change(desk, (locked) => markDiscarded(locked, stored.key));
+  await remove(submission.directory);
+}
+
+/** Finishes what an error or a crash left half done. What was never recorded is not resumed, but replaced. */
+async function settleLeftovers(desk: Desk, bulk: number): Promise<void> {
+  const { db } = desk.ledger;
+  const find = (states: readonly StoredSubmission['state'][]): Promise<StoredSubmission[]> =>
+    findSubmissions(db, desk.request.name, { bulk, states });
+  const leftovers = await find(UNSETTLED);
+  if (leftovers.length === 0) return;
+
+  for (const { key } of leftovers) await change(desk, (locked) => abandon(locked, bulk, key));
+  for (const stored of await find(['abandoned'])) await discard(desk, stored);
+  for (const stored of await find(['recorded'])) {
+    // With no job left in it, it either ran to its end or was killed. A start could only do harm.
+    await ((await isWanted(db, stored))
+      ? start(desk, stored)
+      : change(desk, (locked) => markStarted(locked, stored.key)));
+  }
+}
+
+function change({ ledger, request }: Desk, step: (locked: Locked) => Promise<void>): Promise<void> {
+  return withRequest(ledger.db, request.name, step);
 }

@@ -5,7 +5,7 @@ import { plural, table } from './terminal.js';
 
 const FILES_SHOWN = 8;
 
-export function describePlan({ spec, bulks, sandbox, first, last }: Plan): string {
+export function describePlan({ spec, bulks, sandbox, first, last, submission }: Plan): string {
   const names = sandbox.slice(0, FILES_SHOWN).map((file) => file.name);
   const bytes = sandbox.reduce((sum, file) => sum + file.size, 0);
   const files = `${plural(sandbox.length, 'file')}, ${plural(bytes, 'byte')}: ${names.join(', ')}`;
@@ -19,11 +19,14 @@ export function describePlan({ spec, bulks, sandbox, first, last }: Plan): strin
       `${spec.maxAttempts}, each retry after ${prettyMs(spec.retryDelayMs)} times the failures so far`,
     ],
     ['Sandbox', sandbox.length === 0 ? 'empty' : files + (sandbox.length > FILES_SHOWN ? ', ...' : '')],
+    ...(spec.pack > 1 ? [['Packing', `${spec.pack} jobs to a slot`]] : []),
+    ...(spec.resources.container ? [['Container', spec.resources.container]] : []),
     ...(spec.config
       ? [['Config', `${spec.config.path}, rewritten for each job as ${spec.config.language}`]]
       : []),
   ]);
-  return [overview, describeJob('First', first), describeJob('Last', last)].join('\n\n');
+  const sent = submission ? [`The first bulk is submitted as:\n\n${submission.trimEnd()}`] : [];
+  return [overview, describeJob('First', first), describeJob('Last', last), ...sent].join('\n\n');
 }
 
 function describeJob(which: string, job: Plan['first']): string {

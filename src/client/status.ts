@@ -30,7 +30,10 @@ const INITIAL_OUTAGE_LIMIT_MS = 2000;
 export async function readStatus({ db }: Ledger, name: string): Promise<Status> {
   const { request, counts } = await countJobs(db, name);
   const { state, bulkSize } = request;
-  const notes = request.notice ? [request.notice] : [];
+  const notes = [request.notice, request.queueNote].flatMap((note) => note ?? []);
+  const reason = request.hold?.reason.replace(/\.$/, '');
+  if (state === 'paused') notes.push(`It is paused: ${reason}. Go on with: bulkflow resume ${name}`);
+  else if (reason) notes.push(`Submission waits, and spends no attempts: ${reason}.`);
   if (request.killed && !isFinal(state)) notes.push('It is being killed.');
   else if (request.unreleasedJobs + request.unfinishedJobs === 0 && request.openBulks > 1) {
     notes.push('All jobs have ended. Their workflows are closing, and cleanup follows.');

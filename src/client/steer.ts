@@ -4,20 +4,23 @@ import { withTemporal } from '../embedded/connection.js';
 import { findEndpoint } from '../embedded/endpoint.js';
 import { outage } from '../embedded/health.js';
 import type { Surroundings } from '../embedded/services.js';
+import { changeResources } from '../formats/draft.js';
+import type { ResourceInput } from '../formats/spec-schema.js';
 import { InputError, UnavailableError } from '../model/errors.js';
 import { workflowIds, type Signals } from '../model/messages.js';
 import { bulkSizeProblem } from '../model/release.js';
 import { isFinal } from '../model/states.js';
-import { builtInSchedulers } from '../schedulers/registry.js';
+import { openSchedulers } from '../schedulers/registry.js';
+import { resumeRequest } from '../store/holds.js';
 import { getRequest, type Request } from '../store/requests.js';
 import { pause } from '../system/loop.js';
+import { stillOpen } from './lookup.js';
 
 /** How long a command waits to see its signal take effect, so that a `status` right after it shows that. */
 const EFFECT_LIMIT_MS = 5000;
 
 export async function setBulkSize(surroundings: Surroundings, request: Request, size: number): Promise<void> {
-  const { scheduler: name } = request.spec;
-  const problem = bulkSizeProblem(size, builtInSchedulers(surroundings.ledger.home).get(name) ?? { name });
+  const problem = bulkSizeProblem(size, await openSchedulers(surroundings.env).load(request.spec));
   if (problem) throw new InputError(`Cannot set the bulk size of ${request.name}: ${problem}.`);
   await send(surroundings, request, 'setBulkSize', [size], (now) => now.bulkSize === size);
 }
@@ -29,15 +32,27 @@ export async function resourcesAvailable(surroundings: Surroundings, request: Re
   return after.nextJob - request.nextJob;
 }
 
+export async function resume(
+  { ledger, env }: Surroundings,
+  request: Request,
+  changes: ResourceInput,
+): Promise<void> {
+  const { name, spec } = stillOpen(request);
+  const resources = changeResources(spec.resources, changes);
+  const problem = (await openSchedulers(env).load(spec)).specProblem?.({ ...spec, resources });
+  if (problem) throw new InputError(`--${problem.join(': ')}`);
+  await resumeRequest(ledger.db, name, resources);
+}
+
 /** Sends nothing while the services are down, so that a command that failed can safely be repeated. */
 async function send<Name extends keyof Signals>(
   { ledger, env }: Surroundings,
-  { name, state, spec }: Request,
+  request: Request,
   signal: Name,
   args: Signals[Name],
   hasTakenEffect: (request: Request) => boolean,
 ): Promise<Request> {
-  if (isFinal(state)) throw new InputError(`${name} has already ended: it is ${state}.`);
+  const { name, spec } = stillOpen(request);
   const endpoint = await findEndpoint(ledger.home, env);
   const problem = await outage(ledger);
   if (problem || !endpoint)
@@ -48,7 +63,7 @@ async function send<Name extends keyof Signals>(
   });
 
   for (const deadline = Date.now() + EFFECT_LIMIT_MS; ; await pause(20)) {
-    const request = await getRequest(ledger.db, name);
-    if (hasTakenEffect(request) || isFinal(request.state) || Date.now() > deadline) return request;
+    const now = await getRequest(ledger.db, name);
+    if (hasTakenEffect(now) || isFinal(now.state) || Date.now() > deadline) return now;
   }
 }

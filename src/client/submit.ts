@@ -8,11 +8,12 @@ import { InputError } from '../model/errors.js';
 import { RequestLayout } from '../model/layout.js';
 import { taskQueueOf, workflowIds } from '../model/messages.js';
 import { isFinal } from '../model/states.js';
-import { inspect, type Inspected } from '../sandbox/inspect.js';
+import type { Inspected } from '../sandbox/inspect.js';
 import { writeSnapshot } from '../sandbox/snapshot.js';
 import type { Ledger } from '../store/ledger.js';
 import { addRequest, findRequest, type Request } from '../store/requests.js';
 import { randomKey, remove } from '../system/files.js';
+import { inspectFiles, type Vetted } from './plan.js';
 
 export interface Submitted {
   readonly name: string;
@@ -23,13 +24,13 @@ export interface Submitted {
   readonly url?: string;
 }
 
-export async function submitRequest(surroundings: Surroundings, draft: Draft): Promise<Submitted> {
+export async function submitRequest(surroundings: Surroundings, draft: Vetted): Promise<Submitted> {
   const { ledger } = surroundings;
   const { name, jobs } = draft.spec;
   const earlier = await findRequest(ledger.db, name);
   if (earlier) checkSameSpec(earlier, draft);
   // Everything that can be wrong with the input is found before any service starts.
-  const source = earlier ?? (await inspect(draft, ledger.home));
+  const source = earlier ?? (await inspectFiles(draft, ledger.home));
 
   const { endpoint } = await up(surroundings);
   const key = randomKey();

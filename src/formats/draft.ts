@@ -1,13 +1,19 @@
 /** Merges the sources of settings into one spec. */
 import { createHash } from 'node:crypto';
-import { dirname, resolve } from 'node:path';
+import { dirname, parse, resolve } from 'node:path';
 import type { z } from 'zod';
 import { InputError } from '../model/errors.js';
 import { MAX_JOBS, MAX_RUN } from '../model/limits.js';
-import type { RequestSpec } from '../model/spec.js';
+import type { RequestSpec, Resources } from '../model/spec.js';
 import type { Environment } from '../system/environment.js';
 import { prodAgentSource } from './prodagent-config.js';
-import { specSchema, type SpecInput, type SpecKey, type SpecValues } from './spec-schema.js';
+import {
+  specSchema,
+  type ResourceInput,
+  type SpecInput,
+  type SpecKey,
+  type SpecValues,
+} from './spec-schema.js';
 import { environmentSource, fileSource, flagSource, objectSource, type Source } from './spec-sources.js';
 import { didYouMean } from './suggest.js';
 
@@ -47,7 +53,7 @@ export async function readDraft(given: string | SpecInput, options: DraftOptions
   };
   const directory = isFile ? dirname(resolve(given)) : resolve(options.directory);
   return {
-    spec: withDefaults(values, env, refuse),
+    spec: withDefaults(values, env, directory, refuse),
     directory,
     sandbox: values.sandbox ?? [],
     configFile: values.config,
@@ -78,7 +84,12 @@ function describe(issue: z.core.$ZodIssue, source: Source): string[] {
   );
 }
 
-function withDefaults(values: SpecValues, env: Environment, refuse: Refuse): Draft['spec'] {
+function withDefaults(
+  values: SpecValues,
+  env: Environment,
+  directory: string,
+  refuse: Refuse,
+): Draft['spec'] {
   const spec = {
     name: values.name ?? refuse('name', 'is missing. Add "name: my-request", or pass --name.'),
     command:
@@ -87,14 +98,17 @@ function withDefaults(values: SpecValues, env: Environment, refuse: Refuse): Dra
     setup: values.setup ?? [],
     env: values.env ?? {},
     outputs: values.outputs ?? [],
-    submitterPath: env['PATH'] ?? '/usr/bin:/bin',
+    submitterPath: withSystemFolders(env['PATH']),
     ...splitting(values, refuse),
     firstRun: values.firstRun ?? 1,
     bulkSize: values.bulkSize ?? 1,
     release: values.release ?? 'auto',
     maxQueued: values.maxQueued ?? 5000,
     jobWorkflows: values.jobWorkflows ?? 'all',
-    scheduler: values.scheduler?.toLowerCase() ?? 'local',
+    ...schedulerChoice(values.scheduler ?? 'local', directory),
+    resources: withResources({ directives: [], container: imageIn(directory, values.container) }, values),
+    pack: values.pack ?? 1,
+    proxy: values.proxy ?? false,
     slots: values.slots,
     maxAttempts: values.maxAttempts ?? 3,
     retryDelayMs: values.retryDelay ?? 10_000,
@@ -102,6 +116,39 @@ function withDefaults(values: SpecValues, env: Environment, refuse: Refuse): Dra
   if (spec.firstRun + spec.jobs - 1 > MAX_RUN)
     refuse('firstRun', `the last job's run would pass ${MAX_RUN}.`);
   return spec;
+}
+
+/** A module's path stays in the ledger. Workflows know it by a name that says nothing of where it lies. */
+export function schedulerChoice(
+  typed: string,
+  directory: string,
+): Pick<RequestSpec, 'scheduler' | 'schedulerModule'> {
+  if (!/\/|\.[cm]?js$/.test(typed)) return { scheduler: typed.toLowerCase() };
+  const schedulerModule = resolve(directory, typed);
+  const label = parse(schedulerModule).name.replace(/\W/g, '').slice(0, 40);
+  return {
+    scheduler: `${label}-${createHash('sha256').update(schedulerModule).digest('hex').slice(0, 8)}`,
+    schedulerModule,
+  };
+}
+
+/** The node's scripts need `tar` and `awk`, wherever the submitter's own programs are. */
+function withSystemFolders(path: string = ''): string {
+  return [...new Set([...path.split(':').filter(Boolean), '/usr/bin', '/bin'])].join(':');
+}
+
+function imageIn(directory: string, image: string | undefined): string | undefined {
+  return image === undefined || /^[\w-]+:/.test(image) ? image : resolve(directory, image);
+}
+
+function withResources(base: Resources, values: SpecValues): Resources {
+  const { memory: memoryMiB, time: timeMs, cpus, gpus, queue, account, directives } = values;
+  const given = Object.entries({ memoryMiB, timeMs, cpus, gpus, queue, account, directives });
+  return { ...base, ...Object.fromEntries(given.filter(([, value]) => value !== undefined)) };
+}
+
+export function changeResources(base: Resources, flags: ResourceInput): Resources {
+  return withResources(base, check(flagSource(flags)));
 }
 
 function splitting(values: SpecValues, refuse: Refuse): Pick<RequestSpec, 'jobs' | 'events'> {

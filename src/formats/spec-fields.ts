@@ -40,11 +40,47 @@ export function oneOf<const Choice extends string>(...choices: Choice[]): z.ZodT
   return choice as z.ZodType<Choice, Choice>;
 }
 
-/** In milliseconds. A bare number is seconds, as in ProdAgentConfig.xml. */
-export const duration = parsed('a duration up to a year, such as 10s, 5m or 2h', (typed) => {
-  const value = ms((/^[\d.]*$/.test(typed) ? `${typed}s` : typed) as StringValue) as number | undefined;
+function millisecondsIn(typed: string): number | undefined {
+  const [clock, hours, minutes, seconds] = /^(\d+):([0-5]\d):([0-5]\d)$/.exec(typed) ?? [];
+  const inUnits = clock ? `${Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds)}s` : typed;
+  const value = ms(inUnits as StringValue) as number | undefined;
   return value !== undefined && value >= 0 && value <= ms('1y') ? Math.round(value) : undefined;
+}
+
+const BARE_NUMBER = /^[\d.]*$/;
+
+/** In milliseconds. A bare number is seconds, as in ProdAgentConfig.xml. */
+export const duration = parsed('a duration up to a year, such as 10s, 5m or 2h', (typed) =>
+  millisecondsIn(BARE_NUMBER.test(typed) ? `${typed}s` : typed),
+);
+
+/** Here a bare number is refused: it is minutes to Slurm's users and seconds to HTCondor's. */
+export const timeLimit = parsed('a time with its unit, such as 90s, 30m, 2h or 01:30:00', (typed) =>
+  BARE_NUMBER.test(typed) ? undefined : millisecondsIn(typed) || undefined,
+);
+
+/** In MiB. As for the schedulers, a bare number is MiB and each unit is 1,024 of the one before. */
+export const memory = parsed('an amount such as 500MB or 2GB', (typed) => {
+  const [, amount, unit = 'm'] = /^(\d+(?:\.\d+)?) ?(?:([mgt])i?b?)?$/i.exec(typed) ?? [];
+  return Math.ceil(Number(amount) * 1024 ** 'mgt'.indexOf(unit.toLowerCase())) || undefined;
 });
+
+const TRUTH = new Map([
+  ['true', true],
+  ['yes', true],
+  ['false', false],
+  ['no', false],
+]);
+
+export const yesOrNo = z.preprocess(
+  (value: boolean | string): string => String(value),
+  parsed('true or false', (typed) => TRUTH.get(typed.toLowerCase())),
+);
+
+/** Text that needs no escaping in any scheduler's language. */
+export const plainWord = parsed('letters, digits and . , : @ + / _ - only', (typed) =>
+  /^\w[\w.,:@+/-]*$/.test(typed) ? typed : undefined,
+);
 
 /** A lone value stands for a list of one. */
 export function listOf(

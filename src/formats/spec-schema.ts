@@ -1,6 +1,18 @@
 import { z } from 'zod';
 import { MAX_ATTEMPTS, MAX_BULK_SIZE, MAX_JOBS, MAX_NAME_LENGTH, MAX_RUN } from '../model/limits.js';
-import { duration, filledText, listOf, oneOf, parsed, text, wholeNumber } from './spec-fields.js';
+import {
+  duration,
+  filledText,
+  listOf,
+  memory,
+  oneOf,
+  parsed,
+  plainWord,
+  text,
+  timeLimit,
+  wholeNumber,
+  yesOrNo,
+} from './spec-fields.js';
 
 const name = parsed(
   `up to ${MAX_NAME_LENGTH} letters, digits, dots, dashes and underscores, beginning with a letter or digit`,
@@ -32,6 +44,19 @@ const env = z.record(z.string().regex(/^(?!bulkflow_)[a-z_]\w*$/i), text, {
       : 'must map names to values, such as {OMP_NUM_THREADS: 1}.',
 });
 
+/** The keys that a request's later submissions may change. */
+export const resourceKeys = {
+  memory,
+  time: timeLimit,
+  cpus: wholeNumber(1, 10_000),
+  gpus: wholeNumber(0, 1000),
+  queue: plainWord,
+  account: plainWord,
+  directives: listOf(
+    filledText.refine((line) => !/[\r\n]/.test(line), 'must be one line. Make a list of several.'),
+  ),
+};
+
 /** Every key is optional here, since each source of settings gives only some. */
 export const specSchema = z
   .strictObject({
@@ -51,6 +76,13 @@ export const specSchema = z
     maxQueued: wholeNumber(1, MAX_JOBS),
     jobWorkflows: oneOf('all', 'failed'),
     scheduler: filledText,
+    ...resourceKeys,
+    container: filledText.refine(
+      (image) => !/[\s$"'\\]|^-/.test(image),
+      'must be an image, such as docker://alpine, without blanks, quotes or $.',
+    ),
+    pack: wholeNumber(1, MAX_BULK_SIZE),
+    proxy: yesOrNo,
     slots: wholeNumber(1, 10_000),
     maxAttempts: wholeNumber(1, MAX_ATTEMPTS),
     retryDelay: duration,
@@ -62,3 +94,5 @@ export type SpecInput = z.input<typeof specSchema>;
 
 export type SpecValues = z.output<typeof specSchema>;
 export type SpecKey = keyof SpecValues;
+
+export type ResourceInput = Pick<SpecInput, keyof typeof resourceKeys>;

@@ -41,6 +41,8 @@ const ENVIRONMENT_KEYS: readonly SpecKey[] = [
   'jobWorkflows',
   'scheduler',
   'slots',
+  'queue',
+  'account',
 ];
 
 export function environmentSource(env: Environment): Source {

@@ -39,6 +39,11 @@ export class RequestLayout {
     return join(this.cache(bulk), `bulk-${bulk}.tar.gz`);
   }
 
+  /** A copy of the grid proxy, for nodes that share the home but not the submit host's `/tmp`. */
+  proxy(bulk: number): string {
+    return join(this.cache(bulk), 'proxy.pem');
+  }
+
   submission(bulk: number, key: string): string {
     return join(this.cache(bulk), key);
   }

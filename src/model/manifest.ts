@@ -1,3 +1,4 @@
+import type { RequestSpec } from './spec.js';
 import type { AttemptId } from './states.js';
 
 export interface Member extends AttemptId {
@@ -7,3 +8,9 @@ export interface Member extends AttemptId {
 
 /** For each slot of a submission, the attempts it runs. */
 export type Manifest = readonly (readonly Member[])[];
+
+/** The spec as a scheduler sees it: a slot needs the time of all the jobs packed into it. */
+export function specOfSlot(spec: RequestSpec, jobsInSlot: number): RequestSpec {
+  const { timeMs } = spec.resources;
+  return { ...spec, resources: { ...spec.resources, timeMs: timeMs && timeMs * jobsInSlot } };
+}

@@ -18,7 +18,14 @@ export interface RequestSpec {
   readonly maxQueued: number;
   readonly jobWorkflows: 'all' | 'failed';
 
+  /** A built-in scheduler's name, or one made from the module's path. */
   readonly scheduler: string;
+  readonly schedulerModule?: string;
+  readonly resources: Resources;
+  /** How many jobs run, one after another, in one slot of the scheduler. */
+  readonly pack: number;
+  /** Whether jobs need the user's grid proxy. */
+  readonly proxy: boolean;
   /** Without it, local jobs share one pool as large as the machine. */
   readonly slots?: number;
 
@@ -36,4 +43,17 @@ export interface ConfigFile {
   readonly path: string;
   /** CMSSW's old language, a CMSSW Python configuration, or anything else. */
   readonly language: 'cfg' | 'pset' | 'text';
+}
+
+/** What one job asks of the scheduler. */
+export interface Resources {
+  readonly memoryMiB?: number;
+  readonly timeMs?: number;
+  readonly cpus?: number;
+  readonly gpus?: number;
+  readonly queue?: string;
+  readonly account?: string;
+  readonly container?: string;
+  /** Lines in the scheduler's own language. */
+  readonly directives: readonly string[];
 }

@@ -29,7 +29,21 @@ export function stateOf(phase: JobPhase): JobState {
 export type JobCounts = Readonly<Record<'total' | JobState, number>>;
 
 /** Why an attempt did not succeed. */
-export type Cause = 'exit-code' | 'missing-output' | 'unpack' | 'setup' | 'config' | 'lost' | 'killed';
+export type Cause =
+  | 'exit-code'
+  | 'missing-output'
+  | 'unpack'
+  | 'setup'
+  | 'config'
+  | 'timeout'
+  | 'memory'
+  | 'preempted'
+  | 'node-failure'
+  | 'cancelled'
+  | 'held'
+  | 'aborted'
+  | 'lost'
+  | 'killed';
 
 export interface Failure {
   readonly cause: Cause;
@@ -48,6 +62,8 @@ export interface OutputFile {
 export interface AttemptId {
   readonly job: number;
   readonly attempt: number;
+  /** Given where it is known. An attempt that never started goes out again under its old number. */
+  readonly submissionKey?: string;
 }
 
 /** How an attempt ended. Without a `failure` it succeeded. */

@@ -44,7 +44,7 @@ export function renderJobSpec(spec: RequestSpec, firstJob: number): string {
       'bulkflow_export_env',
       Object.entries(spec.env).map(([name, value]) => `export ${name}=${word(value)}`),
     ),
-    shellFunction('bulkflow_command', [`exec ${spec.command.map(word).join(' ')}`]),
+    shellFunction('bulkflow_command', [`bulkflow_exec ${spec.command.map(word).join(' ')}`]),
     shellFunction(
       'bulkflow_each_output',
       spec.outputs.map((pattern) => `"$1" ${word(pattern)} || return`),

@@ -1,33 +1,53 @@
-import { attemptFolder } from '../model/layout.js';
+import { basename } from 'node:path';
+import { attemptFolder, type RequestLayout } from '../model/layout.js';
 import type { Manifest } from '../model/manifest.js';
+import type { RequestSpec } from '../model/spec.js';
 import { quote } from '../system/shell.js';
 import { nodeScript } from './node-scripts.js';
 
 export interface Launch {
+  readonly spec: RequestSpec;
+  readonly layout: RequestLayout;
+  readonly bulk: number;
   readonly manifest: Manifest;
-  readonly tarball: string;
-  /** The request's folder. */
-  readonly results: string;
-  readonly path: string;
+  /** For a node that does not see the home: the file to leave the results in. */
+  readonly archive?: string;
+  /** The image to run the command in, unless the scheduler does that. */
+  readonly container?: string;
+}
+
+function whereabouts({ spec, layout, bulk, archive }: Launch): string[] {
+  if (archive !== undefined) {
+    return [
+      'export PATH="${PATH:-/usr/local/bin:/usr/bin:/bin}"',
+      `tarball=$PWD/${basename(layout.tarball(bulk))} results=$PWD/results archive=$PWD/${archive}`,
+    ];
+  }
+  return [
+    `export PATH=${quote(spec.submitterPath)}`,
+    ...(spec.proxy ? [`export X509_USER_PROXY=${quote(layout.proxy(bulk))}`] : []),
+    `tarball=${quote(layout.tarball(bulk))} results=${quote(layout.root)} archive=`,
+  ];
 }
 
 /** The script of one submission, with its manifest inside. A scheduler runs it as `sh SCRIPT SLOT`. */
-export async function renderLauncher({ manifest, tarball, results, path }: Launch): Promise<string> {
-  const slots = manifest.map((members, slot) => {
+export async function renderLauncher(launch: Launch): Promise<string> {
+  const { timeMs, gpus } = launch.spec.resources;
+  const slots = launch.manifest.map((members, slot) => {
     const calls = members.map((member) =>
       ['run_attempt', member.index, member.attempt, member.job, attemptFolder(member)].join(' '),
     );
-    return `${slot}) ${calls.join('; ')} ;;`;
+    return `${slot} | Node_${members[0]?.index}) ${calls.join('; ')} ;;`;
   });
   return [
     '#!/bin/sh',
-    `export PATH=${quote(path)}`,
-    `tarball=${quote(tarball)}`,
-    `results=${quote(results)}`,
+    ...whereabouts(launch),
+    `seconds=${timeMs ? Math.ceil(timeMs / 1000) : ''} gpus=${gpus || ''} container=${quote(launch.container ?? '')}`,
     await nodeScript('run.sh'),
     'case $1 in',
     ...slots,
     'esac',
+    'finish',
     '',
   ].join('\n');
 }

@@ -24,11 +24,14 @@ export async function clearMarker(layout: RequestLayout, { job, attempt, event }
 export async function readResult(layout: RequestLayout, id: AttemptId): Promise<AttemptEnd | undefined> {
   const file = join(layout.attempt(id), 'result');
   const text = (await ifExists(readFile(file, 'utf8'))) ?? '';
-  const [whole, host, status, stage = '', pattern = ''] =
+  const [whole, host, status, stage = '', remark = ''] =
     /^(.*)\n(\d{1,3})\n(\w+) ?(.*)\nend\n$/.exec(text) ?? [];
   if (!whole) return undefined;
   const exitCode = Number(status);
-  const failure = failureOf(stage, exitCode, pattern);
+  const failure = failureOf(stage, exitCode, remark);
+  const outputs = failure ? [] : await listOutputs(layout.outputs(id));
+  // A shared file system may show the result before the files that it counts.
+  if (!failure && outputs.length < Number(remark)) return undefined;
   return {
     job: id.job,
     attempt: id.attempt,
@@ -37,8 +40,13 @@ export async function readResult(layout: RequestLayout, id: AttemptId): Promise<
     host,
     startedAt: await startOf(layout, id),
     endedAt: Math.round((await stat(file)).mtimeMs),
-    outputs: failure ? [] : await listOutputs(layout.outputs(id)),
+    outputs,
   };
+}
+
+/** Whether SIGKILL or SIGTERM ended the job, in which case its scheduler may know why. */
+export function wasSignalled({ exitCode, failure }: AttemptEnd): boolean {
+  return (exitCode === 137 || exitCode === 143) && failure?.cause !== 'timeout';
 }
 
 /** The end of an attempt that was stopped from outside. Its working folder is cleared away for it. */
@@ -70,6 +78,8 @@ function failureOf(stage: string, exitCode: number, pattern: string): Failure | 
       return { cause: 'config', detail: 'the configuration file could not be rewritten' };
     case 'outputs':
       return { cause: 'missing-output', detail: `the command succeeded but wrote no ${pattern}` };
+    case 'timeout':
+      return { cause: 'timeout', detail: 'the job was stopped at its time limit' };
     case 'keep':
       return { cause: 'missing-output', detail: 'the command succeeded but its outputs could not be stored' };
     default:

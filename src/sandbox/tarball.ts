@@ -27,6 +27,7 @@ export async function buildTarball(
     'jobspec.sh': renderJobSpec(spec, firstJob),
     'setup.sh': renderSetup(spec),
     'updateConfig.sh': await nodeScript('updateConfig.sh'),
+    'outputs.sh': await nodeScript('outputs.sh'),
     'job.sh': await nodeScript('job.sh'),
     ...(spec.config?.language === 'pset' && { 'pset-ending.py': psetEnding(spec.events) }),
   };

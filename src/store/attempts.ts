@@ -15,14 +15,17 @@ export interface LiveAttempt extends AttemptId {
 export async function liveAttempts(
   db: Database,
   request: string,
-  filter: { readonly killRequested?: true } = {},
+  filter: { readonly killRequested?: boolean } = {},
 ): Promise<LiveAttempt[]> {
   const rows = await db
     .selectFrom('js_JobSpec')
     .select(['Job', 'Attempts', 'SubmissionKey', 'Slot', 'State'])
     .where('Request', '=', request)
     .where('State', 'in', LIVE_PHASES)
-    .$if(filter.killRequested === true, (query) => query.where('KillRequested', '=', 1))
+    .$if(filter.killRequested !== undefined, (query) =>
+      query.where('KillRequested', '=', filter.killRequested ? 1 : 0),
+    )
+    .orderBy('Job')
     .$narrowType<{ SubmissionKey: string; Slot: number }>()
     .execute();
   return rows.map((row) => ({
@@ -38,18 +41,44 @@ export async function liveAttempts(
 export interface News {
   readonly started: readonly AttemptId[];
   readonly ended: readonly AttemptEnd[];
+  /** Their slot died before their turn. They go out again, and spend no attempt. */
+  readonly unstarted?: readonly AttemptId[];
 }
 
 /** News of an attempt that is not the job's live one is dropped, so a job has at most one accepted result. */
 export async function recordNews(db: Database, request: string, news: News): Promise<void> {
-  if (news.started.length === 0 && news.ended.length === 0) return;
+  const { unstarted = [] } = news;
+  if (news.started.length + news.ended.length + unstarted.length === 0) return;
   await withRequest(db, request, async (locked) => {
     const started = (await stillLive(locked, news.started)).map(({ job }) => job);
     await updateJobs(locked, started, { State: 'running' });
     for (const ended of chunks(news.ended, ROWS_PER_STATEMENT)) {
       await recordEnds(locked, await stillLive(locked, ended));
     }
+    await takeBack(
+      locked,
+      (await stillLive(locked, unstarted)).map(({ job }) => job),
+    );
   });
+}
+
+async function takeBack(locked: Locked, jobs: readonly JobRow[]): Promise<void> {
+  const back = jobs.map((job) => ({ ...job, Attempts: job.Attempts - 1 }));
+  await updateJobs(locked, back, {
+    State: 'due',
+    DueAt: 0,
+    Attempts: sql<number>`${sql.ref('Attempts')} - 1`,
+    SubmissionKey: null,
+    Slot: null,
+  });
+  await announce(
+    locked,
+    await finishJobs(
+      locked,
+      back.filter((job) => job.KillRequested),
+      'killed',
+    ),
+  );
 }
 
 interface Live<Report> {
@@ -65,7 +94,10 @@ async function stillLive<Report extends AttemptId>(
   const jobs = await readJobs(locked, [...new Set(reports.map((report) => report.job))]);
   return jobs.flatMap((job) => {
     const report = byAttempt.get(`${job.Job}.${job.Attempts}`);
-    return report && (job.State === 'queued' || job.State === 'running') ? [{ job, report }] : [];
+    const isLive = job.State === 'queued' || job.State === 'running';
+    return report && isLive && (report.submissionKey ?? job.SubmissionKey) === job.SubmissionKey
+      ? [{ job, report }]
+      : [];
   });
 }
 

@@ -12,6 +12,8 @@ export interface Request extends Iterator {
   readonly state: RequestState;
   readonly killed: boolean;
   readonly notice?: string;
+  readonly hold?: { readonly reason: string; readonly count: number; readonly until: number };
+  readonly queueNote?: string;
   readonly nextJob: number;
   readonly nextBulk: number;
   readonly finished: Readonly<Record<FinalState, number>>;
@@ -26,6 +28,8 @@ export interface Locked {
   readonly request: Request;
 }
 
+export const NO_HOLD = { Hold: null, HoldCount: 0, HoldUntil: 0 } as const;
+
 function toRequest(row: RequestRow): Request {
   const finished = { succeeded: row.SucceededCount, failed: row.FailedCount, killed: row.KilledCount };
   return {
@@ -36,6 +40,8 @@ function toRequest(row: RequestRow): Request {
     state: row.State,
     killed: row.Killed === 1,
     notice: row.Notice ?? undefined,
+    hold: row.Hold === null ? undefined : { reason: row.Hold, count: row.HoldCount, until: row.HoldUntil },
+    queueNote: row.QueueNote ?? undefined,
     bulkSize: row.BulkSize,
     nextJob: row.NextJob,
     nextBulk: row.NextBulk,
@@ -62,6 +68,8 @@ export async function addRequest(
     State: 'running',
     Killed: 0,
     Notice: null,
+    ...NO_HOLD,
+    QueueNote: null,
     BulkSize: spec.bulkSize,
     JobCount: spec.jobs,
     NextJob: 0,
@@ -149,7 +157,7 @@ export function closeRequest(db: Database, name: string): Promise<void> {
     const { succeeded, failed } = request.finished;
     const ending = request.killed || failed === 0 ? 'killed' : 'failed';
     const state = succeeded === request.spec.jobs ? 'succeeded' : ending;
-    await updateRequest(locked, { State: state, EndedAt: Date.now() });
+    await updateRequest(locked, { State: state, EndedAt: Date.now(), ...NO_HOLD, QueueNote: null });
   });
 }
 

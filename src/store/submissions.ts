@@ -1,6 +1,6 @@
 /** The ledger's side of prepare, record, start. */
 import { sql } from 'kysely';
-import { groupBy } from '../model/collections.js';
+import { chunks } from '../model/collections.js';
 import type { Manifest } from '../model/manifest.js';
 import type { BulkId } from '../model/messages.js';
 import { randomKey } from '../system/files.js';
@@ -9,16 +9,32 @@ import type { Ledger } from './ledger.js';
 import { withRequest, type Locked } from './requests.js';
 import type { Database, JobRow, SubmissionRow } from './tables.js';
 
+/** The states in which a submission needs more work. */
+export const UNSETTLED = ['planned', 'recorded', 'abandoned'] as const;
+
 export interface StoredSubmission extends BulkId {
   readonly key: string;
   readonly state: SubmissionRow['State'];
   readonly handle?: string;
-  readonly slotCount: number;
+  readonly indices: readonly number[];
+  readonly jobsPerSlot: number;
+}
+
+export interface Planned extends StoredSubmission {
+  readonly manifest: Manifest;
 }
 
 function toSubmission(row: SubmissionRow): StoredSubmission {
-  const { SubmissionKey: key, Request: request, Bulk: bulk, State: state, SlotCount: slotCount } = row;
-  return { key, request, bulk, state, slotCount, handle: row.Handle ?? undefined };
+  const { SubmissionKey: key, Request: request, Bulk: bulk, State: state, JobsPerSlot: jobsPerSlot } = row;
+  return {
+    key,
+    request,
+    bulk,
+    state,
+    jobsPerSlot,
+    indices: JSON.parse(row.Indices) as number[],
+    handle: row.Handle ?? undefined,
+  };
 }
 
 export async function findSubmissions(
@@ -42,7 +58,7 @@ export async function bulksToDispatch(db: Database, request: string): Promise<nu
     .where('State', '=', 'due')
     .where('DueAt', '<=', Date.now())
     .execute();
-  const unfinished = await findSubmissions(db, request, { states: ['planned', 'recorded'] });
+  const unfinished = await findSubmissions(db, request, { states: UNSETTLED });
   const wanted = new Set([...due.map((row) => row.Bulk), ...unfinished.map((submission) => submission.bulk)]);
   if (wanted.size === 0) return [];
   const bulks = await db
@@ -56,8 +72,12 @@ export async function bulksToDispatch(db: Database, request: string): Promise<nu
   return bulks.map((row) => row.Bulk);
 }
 
-/** Puts all attempts of a bulk that are due into one new submission. */
-export function planSubmission({ db, storeId }: Ledger, id: BulkId): Promise<void> {
+/** Puts the bulk's due attempts into a new submission, as many as `maxSlots` hold. */
+export function planSubmission(
+  { db, storeId }: Ledger,
+  id: BulkId,
+  maxSlots: number,
+): Promise<Planned | undefined> {
   return withRequest(db, id.request, async (locked) => {
     const { trx, request } = locked;
     const due = await jobsOf(trx, id.request)
@@ -65,33 +85,30 @@ export function planSubmission({ db, storeId }: Ledger, id: BulkId): Promise<voi
       .where('Bulk', '=', id.bulk)
       .where('DueAt', '<=', Date.now())
       .orderBy('Job')
+      .limit(maxSlots * request.spec.pack)
       .execute();
-    if (due.length === 0) return;
-    const key = `bf-${storeId}-${request.key}-${randomKey()}`;
-    await trx
-      .insertInto('bf_Submission')
-      .values({
-        SubmissionKey: key,
-        Request: id.request,
-        Bulk: id.bulk,
-        State: 'planned',
-        Handle: null,
-        SlotCount: due.length,
-      })
-      .execute();
-    // Neighbours in the bulk are neighbours in the manifest, so a first submission takes one statement.
-    const placed = due.map((job, slot) => ({ job, gap: job.BulkIndex - slot }));
-    for (const [gap, run] of groupBy(placed, (entry) => entry.gap)) {
-      await updateJobs(
-        locked,
-        run.map((entry) => entry.job),
-        {
-          State: 'submitting',
-          SubmissionKey: key,
-          Slot: sql<number>`${sql.ref('BulkIndex')} - ${gap}`,
-        },
-      );
-    }
+    if (due.length === 0) return undefined;
+    const slots = chunks(due, request.spec.pack);
+    const row: SubmissionRow = {
+      SubmissionKey: `bf-${storeId}-${request.key}-${randomKey()}`,
+      Request: id.request,
+      Bulk: id.bulk,
+      State: 'planned',
+      Handle: null,
+      Indices: JSON.stringify(slots.map(([first]) => first?.BulkIndex)),
+      JobsPerSlot: Math.min(request.spec.pack, due.length),
+    };
+    await trx.insertInto('bf_Submission').values(row).execute();
+    const cases = slots.flatMap((jobs, slot) => jobs.map((job) => `when ${job.BulkIndex} then ${slot}`));
+    await updateJobs(locked, due, {
+      State: 'submitting',
+      SubmissionKey: row.SubmissionKey,
+      Slot: sql<number>`case ${sql.ref('BulkIndex')} ${sql.raw(cases.join(' '))} end`,
+    });
+    const manifest = slots.map((jobs) =>
+      jobs.map((job) => ({ job: job.Job, index: job.BulkIndex, attempt: job.Attempts + 1 })),
+    );
+    return { ...toSubmission(row), manifest };
   });
 }
 
@@ -107,17 +124,9 @@ function plannedJobs(
     .execute();
 }
 
-/** Empty once the submission has been recorded or abandoned. */
-export async function manifestOf(db: Database, submission: StoredSubmission): Promise<Manifest> {
-  const slots = groupBy(await plannedJobs(db, submission), (job) => job.Slot);
-  return [...slots.values()].map((jobs) =>
-    jobs.map((job) => ({ job: job.Job, index: job.BulkIndex, attempt: job.Attempts + 1 })),
-  );
-}
-
 /**
- * The compare-and-set that makes submission exactly once: of all preparations of one submission, only the
- * one recorded here is ever started. Gives false to every other.
+ * The compare-and-set that makes submission exactly once: only a recorded submission is ever started, and
+ * one that was abandoned can no longer be recorded.
  */
 export function recordHandle(db: Database, submission: StoredSubmission, handle: string): Promise<boolean> {
   return withRequest(db, submission.request, async (locked) => {
@@ -134,6 +143,28 @@ export function recordHandle(db: Database, submission: StoredSubmission, handle:
 
 export async function markStarted(locked: Locked, key: string): Promise<void> {
   await advance(locked, key, 'recorded', { State: 'started' });
+}
+
+/** Whether any job is still meant to run in this submission. */
+export async function isWanted(db: Database, { request, bulk, key }: StoredSubmission): Promise<boolean> {
+  const wanted = jobsOf(db, request)
+    .where('Bulk', '=', bulk)
+    .where('SubmissionKey', '=', key)
+    .where('KillRequested', '=', 0);
+  return (await wanted.limit(1).executeTakeFirst()) !== undefined;
+}
+
+export async function markDiscarded(locked: Locked, key: string): Promise<void> {
+  await advance(locked, key, 'abandoned', { State: 'discarded' });
+}
+
+/** For a submission that no scheduler ever saw. */
+export async function forgetSubmission({ trx }: Locked, key: string): Promise<void> {
+  await trx
+    .deleteFrom('bf_Submission')
+    .where('SubmissionKey', '=', key)
+    .where('State', '=', 'abandoned')
+    .execute();
 }
 
 /** Makes sure that a planned submission is never recorded. Its jobs fall due again. */

@@ -16,6 +16,12 @@ export interface RequestRow {
   Killed: Bit;
   /** The last thing the user should be told. */
   Notice: string | null;
+  /** Why nothing is being submitted: the request is paused, or waits for its scheduler until `HoldUntil`. */
+  Hold: string | null;
+  HoldCount: number;
+  HoldUntil: number;
+  /** What the last query of the scheduler gave to remark on. */
+  QueueNote: string | null;
   BulkSize: number;
   JobCount: number;
   NextJob: number;
@@ -94,10 +100,12 @@ export interface SubmissionRow {
   SubmissionKey: string;
   Request: string;
   Bulk: number;
-  State: 'planned' | 'recorded' | 'started' | 'abandoned';
+  State: 'planned' | 'recorded' | 'started' | 'abandoned' | 'discarded';
   /** The scheduler's own name for it. Only the scheduler's plugin reads this. */
   Handle: string | null;
-  SlotCount: number;
+  /** As JSON, the bulk index of each slot's first job. */
+  Indices: string;
+  JobsPerSlot: number;
 }
 
 export interface FlagRow {

@@ -6,7 +6,7 @@ export async function pause(durationMs: number, signal?: AbortSignal): Promise<v
 }
 
 export interface Pace {
-  /** The pause after a step that found work. Each quiet step lengthens it, up to `quietMs`. */
+  /** The pause after a step that found work. Each quiet step lengthens it by a tenth, but never past `quietMs`. */
   readonly busyMs: number;
   readonly quietMs: number;
 }

@@ -2,10 +2,9 @@ import { readFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { range } from '../../src/model/collections.js';
-import { record, untilTouched, User } from '../support/user.js';
+import { record, sh, untilTouched, User } from '../support/user.js';
 
 const user = new User({ SECRET: 'of the worker' });
-const sh = (...lines) => ['sh', '-c', lines.join('; ')];
 const bulksOf = async (name) => (await user.json('jobs', name)).map((job) => job.bulk);
 const resultOf = async (id) => (await user.temporal()).workflow.getHandle(id).result();
 
@@ -168,7 +167,7 @@ test("a job gets the submitter's PATH and the spec's env, and nothing of the wor
     '--wait',
   );
   const variables = await user.ok('logs', 'env', '0');
-  expect(variables).toContain(`PATH=${process.env.PATH}`);
+  expect(variables).toContain(`PATH=${user.folder}/wrappers:`);
   expect(variables).toContain('MINE=run 1');
   expect(variables).not.toMatch(/SECRET|BULKFLOW_HOME/);
 });

@@ -1,13 +1,24 @@
-import { linkSync, readdirSync, readFileSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import {
+  cpSync,
+  linkSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { execa } from 'execa';
 import fc from 'fast-check';
 import { list } from 'tar';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { placeholderValues } from '../../src/model/identity.js';
 import { escapeTemplate, fillTemplate } from '../../src/model/placeholders.js';
-import { scratch } from '../support/folders.js';
+import { removeFolder, scratch, writeFiles } from '../support/folders.js';
 import { bulkOnNode, runOnNode } from '../support/node.js';
-import { describeWith, program } from '../support/real-parts.js';
+import { describeWith, gridTool, program } from '../support/real-parts.js';
 
 const sh = (line) => ['sh', '-c', line];
 
@@ -97,6 +108,8 @@ test.each([
   [{ command: ['true'], setup: ['if'] }, 'setup', 2],
   [{ command: ['touch', 'a.root'], outputs: ['*.root', '*.log'] }, 'missing-output', 0],
   [{ command: ['mkdir', 'plots'], outputs: ['plots'] }, 'missing-output', 0],
+  [{ command: ['sleep', '30'], time: '1s' }, 'timeout', 143],
+  [{ command: sh('exit 5'), time: '1h' }, 'exit-code', 5],
 ])('%j fails with the cause %s', async (input, cause, exitCode) => {
   expect(await runOnNode(input)).toMatchObject({ failure: { cause }, exitCode, outputs: [] });
 });
@@ -110,6 +123,46 @@ test('a damaged tarball is a failure of its own', async () => {
 test('a slot that is started twice runs its attempt once', async () => {
   const { run } = await bulkOnNode({ jobs: 1, command: sh('echo $$') });
   expect((await run(0)).stdout).toBe((await run(0)).stdout);
+});
+
+/** For programs that cannot take an awkward path. */
+function plainFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'bulkflow-'));
+  onTestFinished(() => removeFolder(folder));
+  return folder;
+}
+
+describeWith('module load', program('modulecmd'), () => {
+  test('works in set-up lines, though a job has no login shell', async () => {
+    const modules = writeFiles(plainFolder(), { root: '#%Module\nsetenv ROOTSYS /opt/root\n' });
+    const input = { setup: [`module use ${modules}`, 'module load root'], command: sh('echo "$ROOTSYS"') };
+    expect((await runOnNode(input)).stdout).toBe('/opt/root\n');
+  });
+});
+
+describeWith('a container', program('busybox') && gridTool('apptainer'), (apptainer) => {
+  test('runs the command, with its arguments and variables as typed', async () => {
+    const image = plainFolder();
+    const busybox = program('busybox')!;
+    const libraries = (await execa('ldd', [busybox], { reject: false })).stdout.match(/\/\S+/g) ?? [];
+    for (const library of libraries) cpSync(library, join(image, library), { dereference: true });
+    cpSync(busybox, join(image, 'bin/sh'));
+    writeFiles(image, { inside: '', 'tmp/.keep': '', 'proc/.keep': '', 'dev/.keep': '', 'sys/.keep': '' });
+
+    const command = [...sh('test -e /inside && echo "$0 $TEXT $BULKFLOW_RUN" >out'), '$(a)'];
+    const input = {
+      jobs: 1,
+      command,
+      container: image,
+      env: { TEXT: '$(b)', APPTAINER_USERNS: '1' },
+      outputs: 'out',
+    };
+    const result = await (
+      await bulkOnNode(input, {}, { path: `${dirname(apptainer)}:${process.env.PATH}` })
+    ).run(0);
+    expect(result.failure && result.stderr).toBeUndefined();
+    expect(readFileSync(join(result.folder, 'outputs/out'), 'utf8')).toBe('$(a) $(b) 55\n');
+  });
 });
 
 describe('outputs', () => {

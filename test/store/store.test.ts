@@ -10,7 +10,7 @@ import { killRequest } from '../../src/store/kills.js';
 import { openLedger, type Ledger } from '../../src/store/ledger.js';
 import { dueMessages, markDelivered } from '../../src/store/outbox.js';
 import { addRequest, closeRequest, countJobs, findRequest, withRequest } from '../../src/store/requests.js';
-import { findSubmissions, manifestOf, planSubmission, recordHandle } from '../../src/store/submissions.js';
+import { planSubmission, recordHandle } from '../../src/store/submissions.js';
 import { addTrigger, resetFlag, RESUBMISSION, setFlag } from '../../src/store/triggers.js';
 import { randomKey } from '../../src/system/files.js';
 import { describeOnBothEngines } from '../support/databases.js';
@@ -39,9 +39,8 @@ describeOnBothEngines((newDatabase) => {
     const request = `r${randomKey()}`;
     await addRequest(db, { spec: specOf({ name: request, ...changes }), key: 'key', digest: 'digest' });
     const locked = (change) => withRequest(db, request, change) as Promise<any>;
-    async function plan(bulk) {
-      await planSubmission(ledger, { request, bulk });
-      return (await findSubmissions(db, request, { bulk, states: ['planned'] }))[0]!;
+    async function plan(bulk, maxSlots = 1000) {
+      return (await planSubmission(ledger, { request, bulk }, maxSlots))!;
     }
     return {
       request,
@@ -201,7 +200,7 @@ describeOnBothEngines((newDatabase) => {
       await recordDecision(db, { request, job }, 1, { retry: true, delayMs: job === 7 ? 60_000 : 0 });
     }
     const submission = await plan(1);
-    expect(await manifestOf(db, submission)).toEqual([
+    expect(submission.manifest).toEqual([
       [{ job: 5, index: 1, attempt: 2 }],
       [{ job: 8, index: 4, attempt: 2 }],
     ]);
@@ -210,6 +209,27 @@ describeOnBothEngines((newDatabase) => {
       .filter((live) => live.attempt === 2)
       .map((live) => live.slot);
     expect(slots).toEqual([0, 1]);
+  });
+
+  test("a packed bulk is split at the scheduler's limit, and a job that never started keeps its attempt", async () => {
+    const { request, register, plan } = await newRequest({ pack: 3 });
+    await register(0, 10);
+    const [first, second] = [await plan(0, 2), await plan(0, 2)];
+    expect([first.indices, second.indices]).toEqual([
+      [0, 3],
+      [6, 9],
+    ]);
+    await recordHandle(db, first, 'first');
+    const live = await liveAttempts(db, request);
+    expect(live.map(({ slot }) => slot)).toEqual([0, 0, 0, 1, 1, 1]);
+
+    const unstarted = live.slice(4);
+    await recordNews(db, request, { started: [], ended: [], unstarted });
+    const again = await plan(0);
+    expect(again.manifest).toEqual([[4, 5].map((job) => ({ job, index: job, attempt: 1 }))]);
+    await recordHandle(db, again, 'again');
+    await recordNews(db, request, { started: [], ended: [], unstarted });
+    expect(await liveAttempts(db, request)).toHaveLength(6);
   });
 
   test('repeated, stale and made-up news and decisions change nothing', async () => {

@@ -15,7 +15,7 @@ export function writeFiles(folder: string, files: Files) {
 }
 
 /** The awkward name checks that every path is quoted. */
-export const newFolder = () => mkdtempSync(join(tmpdir(), "bulkflow test's $x-"));
+export const newFolder = () => mkdtempSync(join(tmpdir(), "bulkflow test's $x%j-"));
 
 export const removeFolder = (folder: string) =>
   rmSync(folder, { recursive: true, force: true, maxRetries: 5 });

@@ -33,7 +33,13 @@ export async function bulkOnNode(
     const script = join(directory, 'run.sh');
     writeFileSync(
       script,
-      await renderLauncher({ manifest: [[member]], tarball: layout.tarball(0), results: layout.root, path }),
+      await renderLauncher({
+        manifest: [[member]],
+        spec: { ...inspected.spec, submitterPath: path },
+        layout,
+        bulk: 0,
+        container: inspected.spec.resources.container,
+      }),
     );
     await execa(shell[0]!, [...shell.slice(1), script, '0'], {
       extendEnv: false,

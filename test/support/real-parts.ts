@@ -12,3 +12,5 @@ export function describeWith(title: string, part: string | null | undefined, sui
 export const samples = process.env.BULKFLOW_SAMPLES;
 export const mysqlUrl = process.env.BULKFLOW_TEST_MYSQL_URL;
 export const program = (name: string) => which.sync(name, { nothrow: true });
+export const gridTool = (name: string) =>
+  process.env.BULKFLOW_TEST_GRID_TOOLS && `${process.env.BULKFLOW_TEST_GRID_TOOLS}/bin/${name}`;

@@ -1,9 +1,11 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { execa } from 'execa';
-import { afterAll, expect } from 'vitest';
+import { afterAll, expect, onTestFinished } from 'vitest';
+import which from 'which';
 import { builtFile } from '../../src/system/files.js';
+import { quote } from '../../src/system/shell.js';
 import { findFiles, newFolder, removeFolder, writeFiles, type Files } from './folders.js';
 
 /** Someone with a folder and a home of their own, who runs the built command line. */
@@ -11,11 +13,15 @@ export class User {
   readonly folder = newFolder();
   readonly home = join(this.folder, 'home');
   readonly env: Record<string, string | undefined>;
+  readonly #ownPath: string;
   #temporal?: Client;
 
   constructor(env: Record<string, string | undefined> = {}) {
     const { PATH, BULKFLOW_TEMPORAL_BIN } = process.env;
     this.env = { PATH, BULKFLOW_TEMPORAL_BIN, BULKFLOW_HOME: this.home, ...env };
+    this.#ownPath = this.env.PATH!;
+    this.env.PATH = `${join(this.folder, 'wrappers')}:${this.#ownPath}`;
+    mkdirSync(join(this.folder, 'wrappers'));
     afterAll(() => this.leave());
   }
 
@@ -59,6 +65,31 @@ export class User {
     writeFileSync(join(this.folder, file), '');
   }
 
+  /** Puts a script in front of a command. It finds the real one as $REAL, and this user's folder as $OUTSIDE. */
+  wrap(command: string, ...lines: string[]) {
+    const real = which.sync(command, { path: this.#ownPath, nothrow: true }) ?? 'false';
+    const script = [
+      '#!/bin/sh',
+      `REAL=${quote(real)} OUTSIDE=${quote(this.folder)}`,
+      ...lines,
+      'exec "$REAL" "$@"',
+      '',
+    ];
+    writeFiles(this.folder, { [`new-${command}`]: script.join('\n') });
+    renameSync(join(this.folder, `new-${command}`), join(this.folder, 'wrappers', command));
+    onTestFinished(() => this.unwrap(command));
+  }
+
+  unwrap(command: string) {
+    rmSync(join(this.folder, 'wrappers', command), { force: true });
+  }
+
+  notes = async (name: string) => (await this.json('status', name)).notes.join('\n');
+
+  /** For each job, its attempts' causes. */
+  causes = async (name: string) =>
+    (await this.json('jobs', name)).map((job) => job.attempts.map(({ cause }) => cause));
+
   tarballs(name: string) {
     return findFiles(this.home, /^bulk.*\.tar\.gz$/).filter((path) => path.includes(`/${name}.`));
   }
@@ -77,3 +108,5 @@ export const untilTouched = (file: string) =>
 
 /** A shell line with which an attempt puts itself on record. */
 export const record = (file: string) => `echo {job}.{attempt} >>"$OUTSIDE/${file}"`;
+
+export const sh = (...lines: string[]) => ['sh', '-c', lines.join('; ')];

@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Bulkflow } from '../../src/client.js';
 import { range } from '../../src/model/collections.js';
 import { localScheduler } from '../../src/schedulers/local/scheduler.js';
+import { openSchedulers } from '../../src/schedulers/registry.js';
 import type { Scheduler } from '../../src/schedulers/scheduler.js';
 import { openLedger } from '../../src/store/ledger.js';
 import { liveWorkers } from '../../src/store/workers.js';
@@ -12,7 +13,8 @@ import { installLog, runWorker } from '../../src/worker.js';
 import { newFolder, removeFolder } from '../support/folders.js';
 
 const home = newFolder();
-const local = localScheduler(home);
+const { context } = openSchedulers({ BULKFLOW_HOME: home });
+const local = localScheduler(context);
 const scheduler: { -readonly [Key in keyof Scheduler]: Scheduler[Key] } = { ...local };
 const stop = new AbortController();
 let temporal: TestWorkflowEnvironment, bulkflow: Bulkflow, worker: Promise<void>;
@@ -34,7 +36,7 @@ beforeAll(async () => {
     ledger,
     endpoint,
     log,
-    schedulers: new Map([['local', scheduler]]),
+    schedulers: { context, load: async () => scheduler },
     signal: stop.signal,
   });
   while ((await liveWorkers(ledger.db)).length === 0) await new Promise((resolve) => setTimeout(resolve, 50));
@@ -94,8 +96,8 @@ test('a scheduler call that does its work and then fails runs nothing twice', as
   const failed = new Set();
   const failOnce = (step) => async (submission) => {
     const result = await local[step](submission);
-    if (failed.has(step + submission.key)) return result;
-    failed.add(step + submission.key);
+    if (failed.has(step + submission.indices.join())) return result;
+    failed.add(step + submission.indices.join());
     throw new Error('The reply was lost');
   };
   Object.assign(scheduler, { prepare: failOnce('prepare'), start: failOnce('start') });

@@ -1,25 +1,36 @@
 /** Carries out what the ledger asks of the scheduler. */
 import { KILLED } from '../../model/states.js';
-import { liveAttempts, recordNews } from '../../store/attempts.js';
+import { liveAttempts } from '../../store/attempts.js';
+import { maySubmit } from '../../store/holds.js';
 import { bulksToDispatch } from '../../store/submissions.js';
 import type { Desk } from '../services.js';
-import { slotsOf, submitDue } from '../submission.js';
-import { conclude } from './survey.js';
+import { bySubmission, liveSlots, slotId } from '../slots.js';
+import { submitDue } from '../submission.js';
+import { accountFor } from './account.js';
 
+/** A slot that also holds jobs which are not killed runs on, and those that are end with it. */
 export async function cancelKilled(desk: Desk): Promise<boolean> {
   const { ledger, request, scheduler } = desk;
   const doomed = await liveAttempts(ledger.db, request.name, { killRequested: true });
   if (doomed.length === 0) return false;
-  await scheduler.cancel(await slotsOf(desk, doomed));
-  await recordNews(ledger.db, request.name, {
-    started: [],
-    ended: await conclude(desk, doomed, () => KILLED),
-  });
+  const spared = await liveAttempts(ledger.db, request.name, { killRequested: false });
+  const shared = new Set(spared.map(({ submissionKey, slot }) => slotId(submissionKey, slot)));
+  const slots = await liveSlots(
+    desk,
+    doomed.filter(({ submissionKey, slot }) => !shared.has(slotId(submissionKey, slot))),
+  );
+  if (slots.length === 0) return false;
+  await desk.turns.take(request.name, () => scheduler.cancel(bySubmission(slots)));
+  await accountFor(
+    desk,
+    slots.map((slot) => ({ ...slot, verdict: { failure: KILLED } })),
+  );
   return true;
 }
 
 /** Each job decides its own retry, but those of one bulk that are due together go out in one call. */
 export async function submitRetries(desk: Desk): Promise<boolean> {
+  if (!maySubmit(desk.request)) return false;
   const bulks = await bulksToDispatch(desk.ledger.db, desk.request.name);
   for (const bulk of bulks) await submitDue(desk, bulk);
   return bulks.length > 0;

@@ -1,83 +1,171 @@
-/** Asks the scheduler about all its jobs at once, to find those that ended without a word. */
+/** Asks the scheduler about all its jobs at once, and acts on the answer. */
 import pMap from 'p-map';
-import type { AttemptEnd, Failure } from '../../model/states.js';
-import { endWithoutResult, readResult } from '../../sandbox/results.js';
+import { groupBy } from '../../model/collections.js';
+import { messageOf } from '../../model/errors.js';
+import type { Failure } from '../../model/states.js';
 import type { Scheduler, SlotReport } from '../../schedulers/scheduler.js';
-import { liveAttempts, recordNews, type LiveAttempt } from '../../store/attempts.js';
+import type { SchedulerSettings } from '../../schedulers/settings.js';
+import { liveAttempts, recordNews } from '../../store/attempts.js';
+import { updateRequest, withRequest } from '../../store/requests.js';
 import type { Desk } from '../services.js';
-import { slotsOf } from '../submission.js';
-import { FILE_CONCURRENCY } from './inbox.js';
+import { bySubmission, liveSlots, recordedSubmissions, slotId, type LiveSlot } from '../slots.js';
+import { accountFor, type Judged } from './account.js';
 
-/** An attempt is lost once this many good queries in a row have not shown it. */
+/** A slot is lost once this many good queries in a row have not shown it. */
 const QUERIES_UNTIL_LOST = 3;
 
 const VANISHED: Failure = {
   cause: 'lost',
   detail: 'the scheduler no longer knows the job, and it left no result',
 };
-const DIED: Failure = { cause: 'lost', detail: 'the job was stopped from outside before it wrote a result' };
+const DIED: Failure = { cause: 'lost', detail: 'the job ended without leaving a result' };
 
-const slotId = (key: string, slot: number): string => `${key}/${slot}`;
-const slotIdOf = (attempt: LiveAttempt): string => slotId(attempt.submissionKey, attempt.slot);
+type Reports = ReadonlyMap<string, SlotReport>;
+
+/** How long a slot has been over, or unknown, without its results. */
+interface Silence {
+  readonly since: number;
+  readonly misses: number;
+}
+
+const idOf = ({ submission, slot }: LiveSlot): string => slotId(submission.key, slot);
+const indexed = (reports: readonly SlotReport[]): Reports =>
+  new Map(reports.map((report) => [slotId(report.key, report.slot), report]));
+const slotsOf = async (desk: Desk): Promise<LiveSlot[]> =>
+  liveSlots(desk, await liveAttempts(desk.ledger.db, desk.request.name));
 
 export class Survey {
   readonly #scheduler: Scheduler;
-  #misses = new Map<string, number>();
+  readonly #intervalMs: number;
+  readonly #fileDelayMs: number;
+  #nextQueryAt = 0;
+  #silences = new Map<string, Silence>();
 
-  constructor(scheduler: Scheduler) {
+  constructor(scheduler: Scheduler, settings: SchedulerSettings) {
     this.#scheduler = scheduler;
+    this.#intervalMs = scheduler.queryIntervalMs ?? settings.queryIntervalMs;
+    this.#fileDelayMs = scheduler.fetch ? 0 : (scheduler.fileDelayMs ?? settings.fileDelayMs);
   }
 
-  /** Throws, and changes nothing, if the scheduler cannot be asked. */
-  async run(desks: readonly Desk[]): Promise<void> {
-    const watched = await pMap(desks, async (desk) => {
-      const attempts = await liveAttempts(desk.ledger.db, desk.request.name);
-      return { desk, attempts, slots: await slotsOf(desk, attempts) };
-    });
-    const submissions = watched.flatMap(({ slots }) => slots);
-    if (submissions.length === 0) return;
-
-    const answer = await this.#scheduler.query(submissions);
-    const reports = new Map(answer.map((report) => [slotId(report.key, report.slot), report]));
-    const missing = watched
-      .flatMap(({ attempts }) => attempts.map(slotIdOf))
-      .filter((id) => !reports.has(id));
-    this.#misses = new Map(missing.map((id) => [id, (this.#misses.get(id) ?? 0) + 1]));
-    for (const { desk, attempts } of watched) await this.#account(desk, attempts, reports);
+  /** Queries the scheduler if that is due, and otherwise glances at its files. Says whether there was news. */
+  async step(desks: readonly Desk[]): Promise<boolean> {
+    if (Date.now() < this.#nextQueryAt) return this.#glance(desks);
+    this.#nextQueryAt = Date.now() + this.#intervalMs;
+    await this.#query(desks);
+    return false;
   }
 
-  async #account(
-    desk: Desk,
-    attempts: readonly LiveAttempt[],
-    reports: ReadonlyMap<string, SlotReport>,
-  ): Promise<void> {
-    const stateOf = (attempt: LiveAttempt): SlotReport['state'] | undefined =>
-      reports.get(slotIdOf(attempt))?.state;
-    const lost = attempts.filter(
-      (attempt) => (this.#misses.get(slotIdOf(attempt)) ?? 0) >= QUERIES_UNTIL_LOST,
+  async #glance(desks: readonly Desk[]): Promise<boolean> {
+    if (!this.#scheduler.glance) return false;
+    const submissions = (await pMap(desks, (desk) => recordedSubmissions(desk))).flat();
+    const reports = indexed(await this.#scheduler.glance(submissions));
+    const keys = new Set([...reports.values()].map(({ key }) => key));
+    const names = new Set(submissions.filter(({ key }) => keys.has(key)).map(({ spec }) => spec.name));
+    await eachOf(
+      desks.filter(({ request }) => names.has(request.name)),
+      async (desk) => {
+        const slots = await slotsOf(desk);
+        await this.#act(
+          desk,
+          slots.filter((slot) => reports.has(idOf(slot))),
+          reports,
+        );
+      },
     );
-    // Should a lost job turn up after all, it must not run beside its retry.
-    if (lost.length > 0) await this.#scheduler.cancel(await slotsOf(desk, lost));
+    return reports.size > 0;
+  }
 
-    const over = [...lost, ...attempts.filter((attempt) => stateOf(attempt) === 'ended')];
-    const ended = await conclude(desk, over, (attempt) => {
-      const report = reports.get(slotIdOf(attempt));
-      return report ? (report.failure ?? DIED) : VANISHED;
+  /** A query that fails changes no job. */
+  async #query(desks: readonly Desk[]): Promise<void> {
+    const watched = new Map(await pMap(desks, async (desk) => [desk, await slotsOf(desk)] as const));
+    const slots = [...watched.values()].flat();
+    const answer = slots.length === 0 ? [] : this.#scheduler.query(bySubmission(slots));
+    const reports = indexed(
+      await Promise.resolve(answer).catch(async (error: unknown) => {
+        await eachOf(desks, (desk) =>
+          note(desk, `${this.#scheduler.name} could not be asked about its jobs: ${messageOf(error)}`),
+        );
+        throw error;
+      }),
+    );
+    const silent = slots.map(idOf).filter((id) => (reports.get(id)?.state ?? 'ended') === 'ended');
+    this.#silences = new Map(
+      silent.map((id) => {
+        const { since = Date.now(), misses = 0 } = this.#silences.get(id) ?? {};
+        return [id, { since, misses: reports.has(id) ? 0 : misses + 1 }];
+      }),
+    );
+    await eachOf(desks, async (desk) => {
+      const own = watched.get(desk) ?? [];
+      try {
+        await this.#act(desk, own, reports);
+      } catch (error) {
+        await note(desk, `Some jobs' ends could not be recorded yet: ${messageOf(error)}`);
+        throw error;
+      }
+      await note(desk, commonestReason(own, reports));
     });
-    const started = attempts.filter((attempt) => !attempt.running && stateOf(attempt) === 'running');
-    await recordNews(desk.ledger.db, desk.request.name, { started, ended });
+  }
+
+  async #act(desk: Desk, slots: readonly LiveSlot[], reports: Reports): Promise<void> {
+    const running = slots.filter((slot) => reports.get(idOf(slot))?.state === 'running');
+    // On a shared file system each job of a pack says itself when it starts.
+    const started = running.flatMap(({ attempts }) =>
+      this.#scheduler.fetch ? attempts : attempts.slice(0, 1),
+    );
+    await recordNews(desk.ledger.db, desk.request.name, {
+      started: started.filter((attempt) => !attempt.running),
+      ended: [],
+    });
+
+    const over = slots.flatMap((slot) => this.#judge(slot, reports.get(idOf(slot))) ?? []);
+    // Should a slot that is given up come back to life, it must not run beside its retry.
+    const toCancel = over.filter((slot) => slot.mustCancel);
+    await accountFor(
+      desk,
+      over.filter((slot) => !slot.mustCancel),
+    ).finally(async () => {
+      if (toCancel.length === 0) return;
+      await this.#scheduler.cancel(bySubmission(toCancel));
+      await accountFor(desk, toCancel);
+    });
+  }
+
+  #judge(
+    slot: LiveSlot,
+    report: SlotReport | undefined,
+  ): (Judged & { readonly mustCancel: boolean }) | undefined {
+    if (report && report.state !== 'ended') return undefined;
+    const { since = Date.now(), misses = 0 } = this.#silences.get(idOf(slot)) ?? {};
+    const hasWaited = Date.now() - since >= this.#fileDelayMs;
+    if (report)
+      return {
+        ...slot,
+        verdict: { ...report, otherwise: hasWaited ? DIED : undefined },
+        mustCancel: report.lingers === true,
+      };
+    const isLost = hasWaited && misses >= QUERIES_UNTIL_LOST;
+    return { ...slot, verdict: { otherwise: isLost ? VANISHED : undefined }, mustCancel: isLost };
   }
 }
 
-/** How attempts ended that no longer run: as their own result says, or else with the given failure. */
-export function conclude(
-  { layout, scheduler }: Desk,
-  attempts: readonly LiveAttempt[],
-  failureOf: (attempt: LiveAttempt) => Failure,
-): Promise<AttemptEnd[]> {
-  const endOf = async (attempt: LiveAttempt): Promise<AttemptEnd> => ({
-    ...((await readResult(layout, attempt)) ?? (await endWithoutResult(layout, attempt, failureOf(attempt)))),
-    site: scheduler.site,
+/** One request's trouble does not hold up the others. */
+async function eachOf(desks: readonly Desk[], step: (desk: Desk) => Promise<void>): Promise<void> {
+  await pMap(desks, step, { concurrency: 1, stopOnError: false });
+}
+
+function commonestReason(slots: readonly LiveSlot[], reports: Reports): string | undefined {
+  const byReason = groupBy(slots, (slot) => reports.get(idOf(slot))?.reason);
+  byReason.delete(undefined);
+  const [reason, waiting = []] = [...byReason].toSorted(([, a], [, b]) => b.length - a.length)[0] ?? [];
+  return (
+    reason && `The scheduler says of ${waiting.flatMap(({ attempts }) => attempts).length} queued: ${reason}`
+  );
+}
+
+async function note({ ledger, request }: Desk, text: string | undefined): Promise<void> {
+  if (text === request.queueNote) return;
+  await withRequest(ledger.db, request.name, async (locked) => {
+    if (locked.request.endedAt === undefined) await updateRequest(locked, { QueueNote: text ?? null });
   });
-  return pMap(attempts, endOf, { concurrency: FILE_CONCURRENCY });
 }

@@ -1,7 +1,7 @@
 import { openRequests } from '../../store/requests.js';
 import { repeat, type Pace } from '../../system/loop.js';
 import { withHeartbeat } from '../heartbeat.js';
-import { deskFor, schedulerNamed, type Desk, type Services } from '../services.js';
+import { deskFor, type Desk, type Services } from '../services.js';
 import { deliverMessages } from './courier.js';
 import { cancelKilled, submitRetries } from './dispatch.js';
 import { emptyInbox } from './inbox.js';
@@ -14,6 +14,12 @@ export interface TrackerActivities {
 
 /** For looks at the ledger and the inboxes, which trouble no scheduler. */
 const LEDGER_PACE: Pace = { busyMs: 50, quietMs: 500 };
+const GLANCE_PACE: Pace = { busyMs: 200, quietMs: 700 };
+
+/** The pause lets retries gather, so that a bulk makes at most one call a second for them. */
+const RETRY_PACE: Pace = { busyMs: 1000, quietMs: 250 };
+
+const REST_AFTER_ERROR_MS = 5000;
 
 export function trackerActivities(services: Services): TrackerActivities {
   return {
@@ -28,8 +34,9 @@ export function trackerActivities(services: Services): TrackerActivities {
 
 /** The loops run side by side, so that a slow scheduler delays neither results nor signals. */
 async function track(services: Services, name: string, cancelled: AbortSignal): Promise<void> {
-  const scheduler = schedulerNamed(services, name);
-  const survey = new Survey(scheduler);
+  const [first] = await openRequests(services.ledger.db, name);
+  if (!first) return;
+  const survey = new Survey(await services.schedulers.load(first.spec), services.schedulers.context.settings);
   const stop = new AbortController();
   cancelled.addEventListener('abort', () => stop.abort());
 
@@ -38,30 +45,39 @@ async function track(services: Services, name: string, cancelled: AbortSignal): 
       { err: error, scheduler: name, request },
       'A tracking step failed, and will be repeated',
     );
-  const loop = (pace: Pace, step: () => Promise<boolean | void>): Promise<void> =>
+  const loop = (step: () => Promise<boolean>, pace: Pace = LEDGER_PACE): Promise<void> =>
     repeat(step, { ...pace, signal: stop.signal, onError: warn });
 
   async function openDesks(): Promise<Desk[]> {
     const requests = await openRequests(services.ledger.db, name);
     if (requests.length === 0) stop.abort();
-    return requests.map((request) => deskFor(services, request));
+    return Promise.all(requests.map((request) => deskFor(services, request)));
   }
 
-  /** One request's trouble does not hold up the others. */
-  const forEachRequest = (step: (desk: Desk) => Promise<boolean>) => async (): Promise<boolean> => {
-    let foundWork = false;
-    for (const desk of await openDesks()) {
-      if (await step(desk).catch((error: unknown) => warn(error, desk.request.name))) foundWork = true;
-    }
-    return foundWork;
-  };
+  /** A request whose step fails sits out for a while, and does not hold up the others. */
+  function forEachRequest(step: (desk: Desk) => Promise<boolean>): () => Promise<boolean> {
+    const restsUntil = new Map<string, number>();
+    return async () => {
+      let foundWork = false;
+      for (const desk of await openDesks()) {
+        const request = desk.request.name;
+        if (Date.now() < (restsUntil.get(request) ?? 0)) continue;
+        try {
+          if (await step(desk)) foundWork = true;
+        } catch (error) {
+          warn(error, request);
+          restsUntil.set(request, Date.now() + REST_AFTER_ERROR_MS);
+        }
+      }
+      return foundWork;
+    };
+  }
 
-  const queryPace = { busyMs: scheduler.queryIntervalMs, quietMs: scheduler.queryIntervalMs };
   await Promise.all([
-    loop(LEDGER_PACE, forEachRequest(emptyInbox)),
-    loop(LEDGER_PACE, forEachRequest(submitRetries)),
-    loop(LEDGER_PACE, forEachRequest(cancelKilled)),
-    loop(LEDGER_PACE, () => deliverMessages(services, name)),
-    loop(queryPace, async () => survey.run(await openDesks())),
+    loop(forEachRequest(emptyInbox)),
+    loop(forEachRequest(submitRetries), RETRY_PACE),
+    loop(forEachRequest(cancelKilled)),
+    loop(() => deliverMessages(services, name)),
+    loop(async () => survey.step(await openDesks()), GLANCE_PACE),
   ]);
 }

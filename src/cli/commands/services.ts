@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { Bulkflow } from '../../client.js';
-import { example, print, printJson, table, tell, withBulkflow } from '../terminal.js';
+import { example, EXIT, print, printJson, table, tell, withBulkflow } from '../terminal.js';
 
 export function addServiceCommands(program: Command): void {
   program
@@ -28,6 +28,19 @@ export function addServiceCommands(program: Command): void {
     .action(async () => {
       await Bulkflow.down();
       tell('The embedded services are stopped. Jobs keep running, and bulkflow up takes them up again.');
+    });
+
+  program
+    .command('doctor')
+    .description('check the store, Temporal, the worker, the schedulers and the grid proxy')
+    .option('--scheduler <name>', 'check this one, instead of those in use or installed')
+    .option('--json', 'print JSON')
+    .addHelpText('after', example('bulkflow doctor --scheduler slurm'))
+    .action(async ({ scheduler, json }: { scheduler?: string; json?: true }) => {
+      const findings = await Bulkflow.doctor({ scheduler });
+      const rows = findings.map(({ ok, part, detail }) => [ok ? 'ok' : 'FAIL', part, detail]);
+      await (json ? printJson(findings) : print(table(rows)));
+      if (findings.some(({ ok }) => !ok)) process.exitCode = EXIT.unavailable;
     });
 
   program

@@ -1,4 +1,6 @@
 import type { Command } from 'commander';
+import { UnavailableError, type ResourceInput } from '../../client.js';
+import { addDirectivesFlag, addFlags, RESOURCE_FLAGS } from '../flags.js';
 import { describeCounts, follow } from '../progress.js';
 import { example, plural, tell, wholeNumber, withBulkflow } from '../terminal.js';
 
@@ -24,6 +26,31 @@ export function addSteeringCommands(program: Command): void {
     .action((name: string) =>
       withBulkflow(async (bulkflow) => {
         tell(`Released ${plural(await bulkflow.resourcesAvailable(name), 'job')} of ${name}.`);
+      }),
+    );
+
+  program
+    .command('pause')
+    .description('submit no more jobs of a request; those in the scheduler go on')
+    .argument('<name>')
+    .addHelpText('after', example('bulkflow pause ttbar'))
+    .action((name: string) =>
+      withBulkflow(async (bulkflow) => {
+        await bulkflow.pause(name);
+        tell(`${name} is paused. Go on with: bulkflow resume ${name}`);
+      }),
+    );
+
+  addDirectivesFlag(addFlags(program.command('resume'), RESOURCE_FLAGS))
+    .description('go on submitting, with other resources if given')
+    .argument('<name>')
+    .addHelpText('after', example('bulkflow resume ttbar --queue long'))
+    .action((name: string, changes: ResourceInput) =>
+      withBulkflow(async (bulkflow) => {
+        await bulkflow.resume(name, changes);
+        const outage = await bulkflow.outage();
+        if (outage) throw new UnavailableError(`${name} is resumed, but cannot go on yet. ${outage}`);
+        tell(`${name} goes on.`);
       }),
     );
 

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { InputError, type SpecInput } from '../../client.js';
+import { addDirectivesFlag, addFlags, RESOURCE_FLAGS } from '../flags.js';
 import { describePlan } from '../plan-text.js';
 import { followToEnd } from '../progress.js';
 import { example, plural, print, printJson, tell, withBulkflow } from '../terminal.js';
@@ -15,7 +16,7 @@ const SPEC_FLAGS = {
   '--config <file>': 'a file to rewrite for each job',
   '--sandbox <path...>': 'files and folders that jobs need',
   '--outputs <pattern...>': 'files that each job must leave',
-  '--scheduler <name>': 'where jobs run (default local)',
+  '--scheduler <name>': "local (default), slurm, htcondor, glite, or a module's path",
   '--slots <count>': 'local jobs at a time (default: the CPU count)',
   '--bulk-size <count>': 'jobs in one submission (default 1)',
   '--release <mode>': 'auto (default), or manual: a bulk for each resources-available',
@@ -23,6 +24,10 @@ const SPEC_FLAGS = {
   '--max-attempts <count>': 'tries for each job (default 3)',
   '--retry-delay <duration>': 'before a retry, times the failures so far (default 10s)',
   '--job-workflows <mode>': 'which jobs get a workflow: all (default) or failed',
+  '--pack <count>': 'jobs that run in turn in one slot of the scheduler (default 1)',
+  '--container <image>': 'an image to run the command in',
+  '--proxy': 'give jobs your grid proxy',
+  ...RESOURCE_FLAGS,
 };
 
 export function addSubmitCommand(program: Command): void {
@@ -41,7 +46,7 @@ export function addSubmitCommand(program: Command): void {
         'bulkflow submit --name toys --jobs 100 -- ./toy.sh {seed}',
       ),
     );
-  for (const [flag, description] of Object.entries(SPEC_FLAGS)) submit.option(flag, description);
+  addDirectivesFlag(addFlags(submit, SPEC_FLAGS));
 
   submit.action((words: string[], { wait, dryRun, json, ...keys }: Options) => {
     const { file, command } = splitWords(words);

@@ -1,5 +1,5 @@
 # Runs one attempt in the unpacked tarball: set-up, updateConfig.sh, the command, then its outputs.
-# Usage: sh .bulkflow/job.sh INDEX ATTEMPT FOLDER
+# Usage: sh .bulkflow/job.sh INDEX ATTEMPT FOLDER SECONDS CONTAINER GPUS, of which the last three may be empty
 # Leaves in .bulkflow/stage how far it came, and exits as that stage did.
 
 # People write set-up lines for bash (source, module), so they get it where the node has it.
@@ -11,67 +11,39 @@ unset bulkflow_in_bash
 # A trap waits for the command, which so gets its time to shut down.
 trap 'exit 143' TERM
 
-bulkflow_folder=$3
+bulkflow_folder=$3 bulkflow_seconds=$4 bulkflow_container=$5 bulkflow_gpus=$6
 bulkflow_work=$PWD
 . .bulkflow/jobspec.sh
 . .bulkflow/updateConfig.sh
+. .bulkflow/outputs.sh
 bulkflow_identify "$1" "$2"
 
 bulkflow_enter() {
   printf '%s\n' "$*" >"$bulkflow_work/.bulkflow/stage"
 }
 
-# Calls a function with each file that a pattern matches, and each file in a folder that it matches.
-# An empty IFS expands the pattern without splitting it.
-bulkflow_for_matches() {
-  IFS=
-  for bulkflow_match in ./$2; do bulkflow_walk "$1" "$bulkflow_match" || return; done
-  unset IFS
+# Jobs get no login shell, which is where sites define this. The first use fetches the real one.
+if ! command -v module >/dev/null; then
+  module() {
+    unset -f module
+    bulkflow_own_path=$PATH
+    . /etc/profile >/dev/null
+    PATH=$bulkflow_own_path:$PATH
+    module "$@"
+  }
+fi
+
+# Replaces this shell with the command.
+bulkflow_exec() {
+  if [ -z "$bulkflow_container" ]; then exec "$@"; fi
+  bulkflow_runtime=$(command -v apptainer || command -v singularity || echo apptainer)
+  exec "$bulkflow_runtime" exec --no-eval ${bulkflow_gpus:+--nv} --bind "$PWD" --pwd "$PWD" "$bulkflow_container" "$@"
 }
 
-bulkflow_walk() {
-  if [ -d "$2" ]; then
-    for bulkflow_entry in "$2"/* "$2"/.[!.]*; do bulkflow_walk "$1" "$bulkflow_entry" || return; done
-  elif [ -f "$2" ]; then
-    "$1" "$2"
-  fi
-}
-
-bulkflow_note_inputs() {
-  bulkflow_for_matches bulkflow_note_input "$1"
-}
-
-bulkflow_note_input() {
-  bulkflow_inputs="$bulkflow_inputs/$1//"
-}
-
-bulkflow_keep_outputs() {
-  bulkflow_kept=
-  bulkflow_for_matches bulkflow_keep_output "$1" || return
-  [ -n "$bulkflow_kept" ] || bulkflow_missing=${bulkflow_missing:-$1}
-}
-
-# A hard link costs no copy, and leaves the file in place for other patterns and links that name it.
-bulkflow_keep_output() {
-  # A file that came in the sandbox is no output, unless the job wrote to it.
-  case $bulkflow_inputs in
-  *"/$1//"*) if [ "$bulkflow_folder/started" -nt "$1" ]; then return 0; fi ;;
-  esac
-  bulkflow_kept=1
-  bulkflow_target=$bulkflow_folder/outputs/$1
-  if [ -e "$bulkflow_target" ]; then return 0; fi
-  [ -d "${bulkflow_target%/*}" ] || mkdir -p "${bulkflow_target%/*}" || return
-  { [ ! -L "$1" ] && ln "$1" "$bulkflow_target" 2>/dev/null; } || cp "$1" "$bulkflow_target"
-}
-
-bulkflow_inputs=
-bulkflow_each_output bulkflow_note_inputs
-
-(
+bulkflow_payload() {
   bulkflow_path=$PATH
   bulkflow_export_env
   bulkflow_enter setup
-  set --
   . .bulkflow/setup.sh
   # After a syntax error in a file that it reads, bash goes on.
   bulkflow_status=$?
@@ -82,13 +54,46 @@ bulkflow_each_output bulkflow_note_inputs
   if [ -n "$bulkflow_config" ]; then (PATH=$bulkflow_path && bulkflow_update_config) || exit; fi
   bulkflow_enter command
   bulkflow_command
-)
+}
+
+# Stops process $1 when its time is up. Doing that here, not in the scheduler, brings the logs home.
+bulkflow_watch() {
+  trap 'kill "$!"; exit' TERM
+  sleep "$bulkflow_seconds" &
+  wait "$!" && true >.bulkflow/timeout && kill "$1" || exit
+  sleep 10 &
+  wait "$!" && kill -KILL "$1"
+}
+
+bulkflow_run_in_time() {
+  bulkflow_payload &
+  bulkflow_job=$!
+  bulkflow_watch "$bulkflow_job" 2>/dev/null &
+  bulkflow_watcher=$!
+  # Unlike a command, wait does not hold back a trap.
+  trap 'wait "$bulkflow_job"; exit 143' TERM
+  wait "$bulkflow_job"
+  set -- "$?"
+  kill "$bulkflow_watcher" 2>/dev/null
+  return "$1"
+}
+
+bulkflow_note_inputs
+if [ -n "$bulkflow_seconds" ]; then bulkflow_run_in_time; else (bulkflow_payload); fi
 bulkflow_status=$?
 
-bulkflow_missing=
-if ! bulkflow_each_output bulkflow_keep_outputs && [ "$bulkflow_status" = 0 ]; then
-  bulkflow_enter keep
-elif read -r bulkflow_stage <.bulkflow/stage && [ "$bulkflow_stage $bulkflow_status" = 'command 0' ]; then
-  if [ -n "$bulkflow_missing" ]; then bulkflow_enter outputs "$bulkflow_missing"; else bulkflow_enter "done"; fi
+bulkflow_keep_outputs
+bulkflow_kept_all=$?
+read -r bulkflow_stage <.bulkflow/stage
+if [ -e .bulkflow/timeout ]; then
+  bulkflow_enter timeout
+elif [ "$bulkflow_stage $bulkflow_status" = 'command 0' ]; then
+  if [ "$bulkflow_kept_all" != 0 ]; then
+    bulkflow_enter keep
+  elif [ -n "$bulkflow_missing" ]; then
+    bulkflow_enter outputs "$bulkflow_missing"
+  else
+    bulkflow_enter "done" "$bulkflow_output_count"
+  fi
 fi
 exit "$bulkflow_status"

@@ -1,17 +1,18 @@
 /** Runs jobs as processes on the worker's machine. */
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rename, writeFile } from 'node:fs/promises';
+import { mkdir, rename, writeFile } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import lockfile from 'proper-lockfile';
-import { builtFile, ifExists, randomKey, remove } from '../../system/files.js';
+import { builtFile, ifExists, remove } from '../../system/files.js';
 import { pause } from '../../system/loop.js';
 import { isAlive, isHere, startDaemon, stopGroup, type ProcessId } from '../../system/processes.js';
-import type { Scheduler, SlotReport, Slots } from '../scheduler.js';
+import type { Scheduler, SchedulerContext, SlotReport, Slots, Submission } from '../scheduler.js';
 import { Spool, TICKET_FILE, type Ticket } from './spool.js';
 
 const STOP_GRACE_MS = 3000;
 
-export function localScheduler(home: string): Scheduler {
+export function localScheduler({ home }: SchedulerContext): Scheduler {
   const spool = new Spool(join(home, 'local'));
   let runner: Promise<ProcessId | undefined> = Promise.resolve(undefined);
 
@@ -60,18 +61,28 @@ export function localScheduler(home: string): Scheduler {
     }
   }
 
+  async function forget(submissions: readonly Submission[]): Promise<void> {
+    for (const { key } of submissions)
+      await Promise.all([remove(join(spool.held, key)), remove(join(spool.queue, key))]);
+  }
+
   return {
     name: 'local',
-    site: 'local',
     supportsBulk: true,
     queryIntervalMs: 2000,
+    fileDelayMs: 0,
 
-    async prepare({ key, spec, bulk, slotCount, script }) {
-      const handle = `${key}.${randomKey()}`;
-      const ticket: Ticket = { script, slotCount, bulk, request: spec.name, slots: spec.slots };
-      await mkdir(join(spool.held, handle), { recursive: true });
-      await writeFile(join(spool.held, handle, TICKET_FILE), JSON.stringify(ticket), { flush: true });
-      return handle;
+    async prepare({ key, spec, bulk, indices, script }) {
+      const ticket: Ticket = {
+        script,
+        slotCount: indices.length,
+        bulk,
+        request: spec.name,
+        slots: spec.slots,
+      };
+      await mkdir(join(spool.held, key), { recursive: true });
+      await writeFile(join(spool.held, key, TICKET_FILE), JSON.stringify(ticket), { flush: true });
+      return key;
     },
 
     start: ({ handle }) => start(handle),
@@ -90,13 +101,8 @@ export function localScheduler(home: string): Scheduler {
       await Promise.all(taken.map(({ handle, slot }) => stop(handle, slot)));
     },
 
-    async discard({ key }, keep) {
-      for (const folder of [spool.held, spool.queue]) {
-        const handles = (await ifExists(readdir(folder))) ?? [];
-        for (const handle of handles.filter((name) => name.startsWith(`${key}.`) && name !== keep)) {
-          await remove(join(folder, handle));
-        }
-      }
-    },
+    discard: forget,
+    release: forget,
+    check: () => Promise.resolve(`runs ${availableParallelism()} jobs at a time by default`),
   };
 }

@@ -1,0 +1,64 @@
+/** Shows the ledger's submissions to a scheduler. */
+import { join } from 'node:path';
+import { groupBy } from '../model/collections.js';
+import { specOfSlot } from '../model/manifest.js';
+import type { Prepared, Slots, Submission } from '../schedulers/scheduler.js';
+import type { LiveAttempt } from '../store/attempts.js';
+import { findSubmissions, type StoredSubmission } from '../store/submissions.js';
+import type { Desk } from './services.js';
+
+export function describeSubmission(
+  { request, layout }: { readonly request: Pick<Desk['request'], 'spec'>; readonly layout: Desk['layout'] },
+  { key, bulk, indices, jobsPerSlot }: Pick<StoredSubmission, 'key' | 'bulk' | 'indices' | 'jobsPerSlot'>,
+): Submission {
+  const directory = layout.submission(bulk, key);
+  const spec = specOfSlot(request.spec, jobsPerSlot);
+  return {
+    key,
+    bulk,
+    indices,
+    spec,
+    directory,
+    script: join(directory, 'run.sh'),
+    tarball: layout.tarball(bulk),
+  };
+}
+
+export async function recordedSubmissions(desk: Desk, bulk?: number): Promise<Prepared[]> {
+  const stored = await findSubmissions(desk.ledger.db, desk.request.name, {
+    bulk,
+    states: ['recorded', 'started'],
+  });
+  return stored.map((submission) => ({
+    ...describeSubmission(desk, submission),
+    handle: submission.handle ?? '',
+  }));
+}
+
+/** A slot, and its attempts that have not ended, in the order in which it runs them. */
+export interface LiveSlot {
+  readonly submission: Prepared;
+  readonly slot: number;
+  readonly attempts: readonly LiveAttempt[];
+}
+
+export function slotId(key: string, slot: number): string {
+  return `${key}/${slot}`;
+}
+
+export async function liveSlots(desk: Desk, attempts: readonly LiveAttempt[]): Promise<LiveSlot[]> {
+  if (attempts.length === 0) return [];
+  const byKey = groupBy(attempts, (attempt) => attempt.submissionKey);
+  return (await recordedSubmissions(desk)).flatMap((submission) => {
+    const bySlot = groupBy(byKey.get(submission.key) ?? [], (attempt) => attempt.slot);
+    return [...bySlot].map(([slot, members]) => ({ submission, slot, attempts: members }));
+  });
+}
+
+export function bySubmission(slots: readonly LiveSlot[]): Slots[] {
+  const groups = groupBy(slots, ({ submission }) => submission);
+  return [...groups].map(([submission, members]) => ({
+    ...submission,
+    slots: members.map(({ slot }) => slot),
+  }));
+}

@@ -1,0 +1,71 @@
+/** The one place where a scheduler's commands are run. No shell is involved. */
+import type { Environment } from '../system/environment.js';
+import { signalGroup } from '../system/processes.js';
+
+export interface CommandOptions {
+  readonly cwd?: string;
+  /** Multiplies the deadline, for commands that move files. */
+  readonly patience?: number;
+  /** The worker's variables that match are left out. */
+  readonly hideVariables?: RegExp;
+  /** A failure whose output matches counts as success. */
+  readonly tolerate?: RegExp;
+}
+
+/** Gives standard output. Throws a `CommandError` unless the command ends with 0 before its deadline. */
+export type RunCommand = (
+  program: string,
+  args: readonly string[],
+  options?: CommandOptions,
+) => Promise<string>;
+
+export class CommandError extends Error {
+  override readonly name = 'CommandError';
+  /** The program is not installed, so it did nothing. */
+  readonly notFound: boolean;
+
+  constructor(message: string, { notFound = false } = {}) {
+    super(message);
+    this.notFound = notFound;
+  }
+}
+
+const QUOTE_LENGTH = 600;
+const MAX_OUTPUT_BYTES = 400_000_000;
+
+export function commandRunner(env: Environment, timeoutMs: number): RunCommand {
+  return async (program, args, { cwd, patience = 1, hideVariables, tolerate } = {}) => {
+    const { execa } = await import('execa');
+    const visible = Object.entries(env).filter(([name]) => !hideVariables?.test(name));
+    const child = execa(program, args, {
+      cwd,
+      env: Object.fromEntries(visible),
+      extendEnv: false,
+      stdin: 'ignore',
+      reject: false,
+      maxBuffer: MAX_OUTPUT_BYTES,
+      // Sites wrap these commands in scripts, and a deadline must end their children too.
+      detached: true,
+    });
+    const limitMs = timeoutMs * patience;
+    const timer = setTimeout(() => child.pid && signalGroup(child.pid, 'SIGKILL'), limitMs);
+    const {
+      failed,
+      code,
+      exitCode,
+      durationMs,
+      stdout = '',
+      stderr = '',
+    } = await child.finally(() => clearTimeout(timer));
+    if (!failed) return stdout;
+
+    if (code === 'ENOENT') {
+      const fix = 'Run bulkflow down, then bulkflow up in a shell that has it';
+      throw new CommandError(`${program} is not on the worker's PATH. ${fix}`, { notFound: true });
+    }
+    if (durationMs >= limitMs) throw new CommandError(`${program} gave no answer in ${limitMs / 1000} s`);
+    if (tolerate?.test(`${stderr}\n${stdout}`)) return stdout;
+    const words = (stderr.trim() || stdout.trim()).replace(/\s+/g, ' ').slice(0, QUOTE_LENGTH);
+    throw new CommandError(`${program} failed${words ? `: ${words}` : ` with exit status ${exitCode}`}`);
+  };
+}

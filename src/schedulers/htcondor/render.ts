@@ -1,0 +1,61 @@
+import { basename } from 'node:path';
+import { RESULT_ARCHIVE, type Submission } from '../scheduler.js';
+
+export const SUBMIT_FILE = 'job.sub';
+export const EVENT_LOG = 'events.log';
+export const KEY_ATTRIBUTE = 'BulkflowKey';
+
+/** The node's script stops a job on time and sends its logs. HTCondor's own limit, which would not, comes later. */
+const TIME_MARGIN_SECONDS = 120;
+
+export function archiveName(slot: number | '$(ProcId)'): string {
+  return `result-${slot}.tar`;
+}
+
+/** Paths are relative to the submission's folder, so that none needs escaping. */
+function ownCommands({ key, spec, bulk, script, tarball }: Submission): Record<string, string> {
+  return {
+    universe: spec.resources.container ? 'container' : 'vanilla',
+    executable: basename(script),
+    arguments: '$(ProcId)',
+    batch_name: `${spec.name}/bulk-${bulk}`,
+    [`My.${KEY_ATTRIBUTE}`]: `"${key}"`,
+    log: EVENT_LOG,
+    getenv: 'false',
+    should_transfer_files: 'YES',
+    when_to_transfer_output: 'ON_EXIT',
+    transfer_input_files: `../${basename(tarball)}`,
+    transfer_output_files: RESULT_ARCHIVE,
+    transfer_output_remaps: `"${RESULT_ARCHIVE} = ${archiveName('$(ProcId)')}"`,
+    // An evicted job goes back to the queue. It must not start again: only bulkflow retries.
+    requirements: '($(requirements:true)) && NumJobStarts == 0',
+    hold: 'true',
+  };
+}
+
+export function renderSubmitFile(submission: Submission): string {
+  const { memoryMiB, timeMs, cpus, gpus, queue, account, container, directives } = submission.spec.resources;
+  const commands = {
+    request_memory: memoryMiB,
+    request_cpus: cpus,
+    request_gpus: gpus,
+    allowed_execute_duration: timeMs && Math.ceil(timeMs / 1000) + TIME_MARGIN_SECONDS,
+    'My.JobFlavour': queue && `"${queue}"`,
+    accounting_group: account,
+    container_image: container,
+    use_x509userproxy: submission.spec.proxy && 'true',
+    ...ownCommands(submission),
+  };
+  const lines = Object.entries(commands).flatMap(([name, value]) => (value ? [`${name} = ${value}`] : []));
+  return [...directives, ...lines, `queue ${submission.indices.length}`, ''].join('\n');
+}
+
+/** What bulkflow sets, and what would make HTCondor run a job again or keep it. */
+const RESERVED =
+  /^(universe|executable|arguments|batch_name|log|log_xml|getenv|should_transfer_files|when_to_transfer_output|transfer_(input_files|output_files|output_remaps|executable)|output_destination|hold|queue|initial_?dir|max_retries|retry_until|on_exit_(remove|hold)|periodic_release|leave_in_queue|max_materialize|max_idle|(\+|my\.)(bulkflowkey|requirements))$/i;
+
+export function directiveProblem(line: string): string | undefined {
+  const [, name] = /^\s*(\+?[\w.]+)\s*=.*[^\\\s]\s*$/.exec(line) ?? [];
+  if (name === undefined) return `"${line}" is not a submit command, such as request_disk = 2GB.`;
+  return RESERVED.test(name) ? `${name} would override what bulkflow sets itself. Remove it.` : undefined;
+}

@@ -1,0 +1,160 @@
+/** One cluster a submission, with file transfer: nodes need no shared file system. */
+import { existsSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { chunks, groupBy } from '../../model/collections.js';
+import { Memory, refusingOn, reportsFor, Tail, untilStopped } from '../common.js';
+import type { Scheduler, SchedulerContext, SlotReport, Slots, SlotStatus, Submission } from '../scheduler.js';
+import {
+  AD_ATTRIBUTES,
+  EVENT_TERMINATOR,
+  judgeAd,
+  parseAds,
+  parseEvent,
+  SUBMITTED_ON_HOLD,
+  type JobAd,
+} from './parse.js';
+import {
+  archiveName,
+  directiveProblem,
+  EVENT_LOG,
+  KEY_ATTRIBUTE,
+  renderSubmitFile,
+  SUBMIT_FILE,
+} from './render.js';
+
+/** A full queue (`MAX_JOBS_PER_OWNER`, `MAX_JOBS_SUBMITTED`) is not among these: it passes. */
+const REFUSALS =
+  /Parse error|Failed to parse|submit[ _]requirement|MAX_JOBS_PER_SUBMISSION|is invalid|Invalid \w+|must (be|eval)|not allowed|as user\/group 0|Failed to commit job submission into the queue\. ERROR/i;
+
+const NO_MATCH = /Couldn't find\/\w+ all jobs/;
+
+/** Keeps a constraint under the 128 KiB that one argument may have. */
+const SUBMISSIONS_PER_COMMAND = 25;
+
+const hasKey = ({ key }: { readonly key: string }): string => `${KEY_ATTRIBUTE} == "${key}"`;
+const isSlot = (submission: Pick<Slots, 'key' | 'slots'>): string =>
+  `${hasKey(submission)} && member(ProcId, {${submission.slots.join()}})`;
+const slotId = (key: string, slot: number): string => `${key}/${slot}`;
+
+interface EventLog {
+  readonly tail: Tail;
+  readonly latest: Map<number, SlotStatus>;
+}
+
+export function htcondorScheduler({ run, settings }: SchedulerContext): Scheduler {
+  const eventLogs = new Memory<EventLog>();
+  const OURS = ['-constraint', `${KEY_ATTRIBUTE} =!= undefined`];
+
+  async function listAds(): Promise<Map<string, JobAd>> {
+    const ads = parseAds(await run('condor_q', [...OURS, '-json', '-attributes', AD_ATTRIBUTES.join()]));
+    return new Map(ads.map((ad) => [slotId(ad.BulkflowKey, ad.ProcId), ad]));
+  }
+
+  /** An empty answer looks like a broken one, so it is believed only if the totals agree. */
+  async function confirmEmpty(): Promise<void> {
+    const totals = await run('condor_q', [...OURS, '-totals']);
+    if (!/^(Total for query: )?0 jobs/m.test(totals))
+      throw new Error('condor_q listed no job, and its totals do not confirm that');
+  }
+
+  async function act(program: string, constraints: readonly string[]): Promise<void> {
+    for (const some of chunks(constraints, SUBMISSIONS_PER_COMMAND)) {
+      await run(program, ['-constraint', some.map((constraint) => `(${constraint})`).join(' || ')], {
+        tolerate: NO_MATCH,
+      });
+    }
+  }
+
+  function eventLogOf(submission: Submission): EventLog {
+    const file = join(submission.directory, EVENT_LOG);
+    return eventLogs.of(submission, () => ({ tail: new Tail(file, EVENT_TERMINATOR), latest: new Map() }));
+  }
+
+  async function readEvents(submission: Submission): Promise<SlotReport[]> {
+    const { tail, latest } = eventLogOf(submission);
+    const changed = new Map<number, SlotStatus>();
+    for (const event of (await tail.read()).map(parseEvent)) {
+      // The first reason for an end is the true one: a held job is then removed.
+      if (!event || latest.get(event.slot)?.state === 'ended') continue;
+      latest.set(event.slot, event.status);
+      changed.set(event.slot, event.status);
+    }
+    return [...changed].map(([slot, status]) => ({ ...status, key: submission.key, slot }));
+  }
+
+  return {
+    name: 'htcondor',
+    supportsBulk: true,
+    startsContainers: true,
+
+    async prepare(submission) {
+      const { directory: cwd } = submission;
+      await writeFile(join(cwd, SUBMIT_FILE), renderSubmitFile(submission));
+      const reply = await run('condor_submit', ['-terse', SUBMIT_FILE], { cwd }).catch(refusingOn(REFUSALS));
+      const [, cluster] = /^(\d+)\.0 - /m.exec(reply) ?? [];
+      if (cluster === undefined) throw new Error(`condor_submit gave no cluster id: ${reply}`);
+      return cluster;
+    },
+
+    // Releasing by this code leaves every other hold alone.
+    start: (submission) =>
+      act('condor_release', [`${hasKey(submission)} && HoldReasonCode == ${SUBMITTED_ON_HOLD}`]),
+
+    async query(submissions) {
+      const ads = await listAds();
+      // The log is read second, so it has the end of every job that has left the queue.
+      for (const submission of submissions) await readEvents(submission);
+      const toRelease: JobAd[] = [];
+      const reports = reportsFor(submissions, (submission, slot) => {
+        const logged = eventLogOf(submission).latest.get(slot);
+        if (logged?.state === 'ended') return logged;
+        const ad = ads.get(slotId(submission.key, slot));
+        if (!ad) return undefined;
+        const { release, ...status } = judgeAd(ad, Date.now(), settings.holdLimitMs);
+        if (release) toRelease.push(ad);
+        return status;
+      });
+      if (ads.size === 0 && reports.length < submissions.flatMap(({ slots }) => slots).length)
+        await confirmEmpty();
+      const passing = [...groupBy(toRelease, (ad) => ad.BulkflowKey)];
+      await act(
+        'condor_release',
+        passing.map(([key, held]) => isSlot({ key, slots: held.map((ad) => ad.ProcId) })),
+      );
+      return reports;
+    },
+
+    async glance(submissions) {
+      eventLogs.keepOnly(submissions);
+      const reports: SlotReport[] = [];
+      for (const submission of submissions) reports.push(...(await readEvents(submission)));
+      return reports;
+    },
+
+    fetch({ directory }, slot) {
+      const archive = join(directory, archiveName(slot));
+      return Promise.resolve(existsSync(archive) ? archive : undefined);
+    },
+
+    async cancel(submissions) {
+      await act('condor_rm', submissions.map(isSlot));
+      await untilStopped('HTCondor', async () => {
+        const ads = await listAds();
+        return submissions.filter(({ key, slots }) => slots.some((slot) => ads.has(slotId(key, slot))))
+          .length;
+      });
+    },
+
+    discard: (submissions) => act('condor_rm', submissions.map(hasKey)),
+
+    render: renderSubmitFile,
+
+    specProblem({ resources }) {
+      const problem = resources.directives.map(directiveProblem).find(Boolean);
+      return problem ? ['directives', problem] : undefined;
+    },
+
+    check: async () => `answers, and holds ${(await listAds()).size} jobs of bulkflow`,
+  };
+}

@@ -1,0 +1,175 @@
+/** One array job a submission, on a file system that the nodes share. */
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Failure } from '../../model/states.js';
+import { ifExists } from '../../system/files.js';
+import { commandLine } from '../../system/shell.js';
+import type { CommandOptions } from '../command.js';
+import { Memory, refusingOn, reportsFor, Tail, untilStopped } from '../common.js';
+import type { Scheduler, SchedulerContext, SlotReport, Slots, SlotStatus, Submission } from '../scheduler.js';
+import {
+  failureInLog,
+  parseListing,
+  parseMaxArraySize,
+  SACCT_FORMAT,
+  SQUEUE_FORMAT,
+  taskId,
+} from './parse.js';
+import {
+  BATCH_SCRIPT,
+  directiveProblem,
+  ENVIRONMENT_FILE,
+  logFile,
+  renderBatchScript,
+  sbatchArguments,
+  STOPPED_FILE,
+} from './render.js';
+
+/** Limits on the number of submitted jobs are not among these: they pass. */
+const REFUSALS =
+  /Invalid (partition|account|qos|feature|generic resource|job array|node name|wckey|directive|numeric|--\S+ spec)|(unrecognized|invalid) option|configuration is not available|time limit is invalid|can not be satisfied|More processors requested|reservation is invalid|not permitted to use|permission denied|Max(Wall|Cpu|Mem|Node|GRES)\w*PerJob|QOSMin/i;
+
+const FORGOTTEN = /Invalid job id specified|already (finished|completing or completed)/;
+
+/** Users set these to shape what they see. Here they would hide jobs, or make a command wait or ask. */
+const DISPLAY_VARIABLES = /^(SQUEUE_|SCANCEL_|SBATCH_WAIT$)/;
+
+const IDS_PER_COMMAND = 2000;
+const CONFIG_LIFETIME_MS = 10 * 60_000;
+
+export function slurmScheduler({ run }: SchedulerContext): Scheduler {
+  const slurm = (program: string, args: string[], options?: CommandOptions): Promise<string> =>
+    run(program, args, { ...options, hideVariables: DISPLAY_VARIABLES });
+  const stoppedFiles = new Memory<Tail>();
+  let arraySize = { value: 0, readAt: 0 };
+
+  async function squeue(...filters: string[]): Promise<Map<string, SlotStatus>> {
+    const args = [
+      '--noheader',
+      '--array',
+      '--all',
+      `--user=${process.getuid?.()}`,
+      `--format=${SQUEUE_FORMAT}`,
+    ];
+    return parseListing(await slurm('squeue', [...args, ...filters], { tolerate: FORGOTTEN }));
+  }
+
+  /** Many clusters have no accounting. Then the jobs' own files decide. */
+  async function sacct(submissions: readonly Slots[]): Promise<Map<string, SlotStatus>> {
+    const ids = submissions.slice(0, IDS_PER_COMMAND).map(({ handle }) => handle);
+    const args = [
+      '--noheader',
+      '--parsable2',
+      '--allocations',
+      `--format=${SACCT_FORMAT}`,
+      `--jobs=${ids.join()}`,
+    ];
+    return parseListing(await slurm('sacct', args).catch(() => ''));
+  }
+
+  /** An empty listing is believed only if another command agrees. */
+  async function confirmForgotten({ key, handle }: Slots): Promise<void> {
+    const job = await slurm('scontrol', ['--oneliner', 'show', 'job', handle], { tolerate: FORGOTTEN });
+    if (job.includes(`JobName=${key}`)) throw new Error('squeue listed no job, though Slurm has some');
+  }
+
+  async function stopNotice(submission: Submission, slot: number): Promise<Failure | undefined> {
+    return failureInLog((await ifExists(readFile(logFile(submission, slot), 'utf8'))) ?? '');
+  }
+
+  const among = (tasks: ReadonlyMap<string, SlotStatus>, submissions: readonly Slots[]): SlotReport[] =>
+    reportsFor(submissions, ({ key, handle }, slot) => tasks.get(taskId(key, handle, slot)));
+
+  async function maxSlots(): Promise<number> {
+    if (Date.now() - arraySize.readAt > CONFIG_LIFETIME_MS) {
+      arraySize = {
+        value: parseMaxArraySize(await slurm('scontrol', ['show', 'config'])),
+        readAt: Date.now(),
+      };
+    }
+    return arraySize.value;
+  }
+
+  return {
+    name: 'slurm',
+    supportsBulk: true,
+    maxSlots,
+
+    async prepare(submission) {
+      const { directory } = submission;
+      await writeFile(join(directory, BATCH_SCRIPT), renderBatchScript(submission));
+      await writeFile(join(directory, ENVIRONMENT_FILE), 'PATH=/usr/bin:/bin\0');
+      const reply = await slurm('sbatch', sbatchArguments(submission), { cwd: directory }).catch(
+        refusingOn(REFUSALS),
+      );
+      const [, handle] = /^(\d+)(;.*)?$/m.exec(reply) ?? [];
+      if (handle === undefined) throw new Error(`sbatch gave no job id: ${reply}`);
+      return handle;
+    },
+
+    // A repeat fails for the tasks that have ended, and changes nothing.
+    start: async ({ handle }) => void (await slurm('scontrol', ['release', handle], { tolerate: FORGOTTEN })),
+
+    async query(submissions) {
+      const listed = await squeue('--states=all');
+      if (listed.size === 0 && submissions[0]) await confirmForgotten(submissions[0]);
+      const forgotten = submissions.filter(({ key, handle, slots }) =>
+        slots.some((slot) => !listed.has(taskId(key, handle, slot))),
+      );
+      const tasks = new Map([...(forgotten.length > 0 ? await sacct(forgotten) : []), ...listed]);
+
+      for (const submission of submissions) {
+        for (const slot of submission.slots) {
+          const id = taskId(submission.key, submission.handle, slot);
+          // Accounting can go on showing a job as active that the controller has lost.
+          if (!listed.has(id) && tasks.get(id)?.state !== 'ended') tasks.delete(id);
+          const status = tasks.get(id) ?? { state: 'ended' };
+          const failure = status.state === 'ended' && !status.failure && (await stopNotice(submission, slot));
+          if (failure) tasks.set(id, { state: 'ended', failure });
+        }
+      }
+      return among(tasks, submissions);
+    },
+
+    async glance(submissions) {
+      stoppedFiles.keepOnly(submissions);
+      const reports: SlotReport[] = [];
+      for (const submission of submissions) {
+        const stopped = stoppedFiles.of(
+          submission,
+          () => new Tail(join(submission.directory, STOPPED_FILE), '\n'),
+        );
+        for (const slot of (await stopped.read()).map(Number)) {
+          const failure = await stopNotice(submission, slot);
+          if (failure) reports.push({ key: submission.key, slot, state: 'ended', failure });
+        }
+      }
+      return reports;
+    },
+
+    async cancel(submissions) {
+      // The name guards against an id that a reinstalled Slurm has given to another job.
+      for (const { key, handle, slots } of submissions) {
+        await slurm('scancel', [`--name=${key}`, `${handle}_[${slots.join()}]`], { tolerate: FORGOTTEN });
+      }
+      await untilStopped('Slurm', async () => among(await squeue(), submissions).length);
+    },
+
+    async discard(submissions) {
+      for (const { key } of submissions) await slurm('scancel', [`--name=${key}`], { tolerate: FORGOTTEN });
+    },
+
+    render: (submission) =>
+      `${renderBatchScript(submission)}\n# ${commandLine(['sbatch', ...sbatchArguments(submission)])}`,
+
+    specProblem({ resources }) {
+      const problem = resources.directives.map(directiveProblem).find(Boolean);
+      return problem ? ['directives', problem] : undefined;
+    },
+
+    async check() {
+      await squeue();
+      return `answers, and takes arrays of up to ${await maxSlots()} jobs`;
+    },
+  };
+}

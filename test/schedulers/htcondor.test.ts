@@ -1,0 +1,81 @@
+import { execa } from 'execa';
+import { expect, test } from 'vitest';
+import { describeWith } from '../support/real-parts.js';
+import { record, sh, User } from '../support/user.js';
+import { describeContract } from './contract.js';
+import { describeRequests, IMPATIENT } from './requests.js';
+
+describeWith('a real HTCondor', process.env.BULKFLOW_TEST_HTCONDOR, () => {
+  const user = new User(IMPATIENT);
+  const queue = async (...attributes) => (await execa({ lines: true })`condor_q -af ${attributes}`).stdout;
+  const subject = { scheduler: 'htcondor', user, leftovers: async () => (await queue('ProcId')).length };
+  const submit = (name, command, spec = {}) =>
+    user.ok('submit', user.spec({ name, scheduler: 'htcondor', command, jobs: 1, ...spec }));
+
+  describeContract(subject);
+  describeRequests(subject, { prepare: 'condor_submit', start: 'condor_release', query: 'condor_q' });
+
+  test('evicted, held and removed jobs each get their cause, and none runs again under its old number', async () => {
+    await submit('meddled', sh(record('meddled'), '[ {attempt} = 2 ] || sleep 100'), {
+      jobs: 4,
+      bulkSize: 4,
+    });
+    await expect.poll(() => user.lines('meddled')).toHaveLength(4);
+    const [cluster] = await queue('ClusterId');
+    await execa`condor_vacate_job ${cluster}.0`;
+    await execa`condor_hold -reason ${'Job has gone over memory limit of 128 megabytes'} ${cluster}.1`;
+    await execa`condor_hold ${cluster}.2`;
+    await execa`condor_rm ${cluster}.3`;
+    await user.ok('wait', 'meddled');
+    expect(await user.causes('meddled')).toEqual(
+      ['preempted', 'memory', 'held', 'cancelled'].map((cause) => [cause, null]),
+    );
+    expect(user.lines('meddled')).toEqual(['0.1', '0.2', '1.1', '1.2', '2.1', '2.2', '3.1', '3.2']);
+    expect(await subject.leftovers()).toBe(0);
+  });
+
+  test('a hold for a passing fault is released, and spends no attempt', async () => {
+    const hide =
+      'for f in $(cd "$OUTSIDE" && find home -name "bulk-0.tar.gz"); do mv "$OUTSIDE/$f" "$OUTSIDE/$f.hidden"; done';
+    const show =
+      'for f in $(cd "$OUTSIDE" && find home -name "*.hidden"); do mv "$OUTSIDE/$f" "$OUTSIDE/${f%.hidden}"; done';
+    user.wrap(
+      'condor_release',
+      `echo x >>"$OUTSIDE/releases"; case "$*" in *HoldReasonCode*) ${hide};; *) ${show};; esac`,
+    );
+    await submit('passing', ['true']);
+    await user.ok('wait', 'passing');
+    expect(await user.causes('passing')).toEqual([[null]]);
+    expect(user.lines('releases')).toHaveLength(2);
+  });
+
+  test('resources and directives reach the job, and one stopped at its time limit sends its logs', async () => {
+    const command = sh(
+      'grep -E "^(RequestMemory|RequestCpus|Mine|AcctGroup) =" "$_CONDOR_JOB_AD" | sort',
+      'sleep 100',
+    );
+    const resources = {
+      memory: '1GB',
+      cpus: 2,
+      time: '1s',
+      account: 'cms',
+      directives: ['+Mine = "a b"', 'requirements = OpSys == "LINUX"'],
+    };
+    await submit('limits', command, { ...resources, maxAttempts: 1 });
+    await user.run('wait', 'limits');
+    expect(await user.causes('limits')).toEqual([['timeout']]);
+    expect(await user.ok('logs', 'limits', '0')).toMatch(
+      /^AcctGroup = "cms"\nMine = "a b"\nRequestCpus = 2\nRequestMemory = 1024/,
+    );
+  });
+
+  test('a submit file that HTCondor cannot read pauses the request', async () => {
+    await submit('refused', ['true'], { directives: 'rank = (((', container: 'docker://alpine' });
+    await expect
+      .poll(() => user.notes('refused'))
+      .toMatch(/paused: condor_submit failed: ERROR: Parse error/);
+    await user.ok('resume', 'refused', '--directives', 'requirements = false');
+    await expect.poll(() => queue('ContainerImage')).toEqual(['docker://alpine']);
+    await user.ok('kill', 'refused');
+  });
+});
