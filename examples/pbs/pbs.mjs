@@ -7,7 +7,9 @@ const STATES = { R: 'running', E: 'running', F: 'ended' };
 
 /** @type {import('bulkflow').SchedulerFactory} */
 export default function pbs({ run, Refusal }) {
-  const qdel = async (ids) => void (ids.length > 0 && (await run('qdel', ids, { tolerate: GONE })));
+  async function qdel(ids) {
+    if (ids.length > 0) await run('qdel', ids, { tolerate: GONE });
+  }
 
   return {
     name: 'pbs',

@@ -43,10 +43,11 @@ export async function diagnose(env: Environment, scheduler: string | undefined):
   const ledger = store.ok ? await opening : undefined;
   try {
     const requests = ledger ? await openRequests(ledger.db) : [];
+    const choices = await schedulersInUse(env, scheduler, requests);
     const findings = await Promise.all([
       examine('temporal', () => checkTemporal(env), 'Run bulkflow up, or check TEMPORAL_ADDRESS.'),
       ledger ? examine('worker', () => checkWorker(ledger)) : [],
-      checkSchedulers(env, await schedulersInUse(env, scheduler, requests), requests),
+      checkSchedulers(env, choices, requests),
     ]);
     return [store, ...findings.flat()];
   } finally {

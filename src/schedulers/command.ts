@@ -49,14 +49,9 @@ export function commandRunner(env: Environment, timeoutMs: number): RunCommand {
     });
     const limitMs = timeoutMs * patience;
     const timer = setTimeout(() => child.pid && signalGroup(child.pid, 'SIGKILL'), limitMs);
-    const {
-      failed,
-      code,
-      exitCode,
-      durationMs,
-      stdout = '',
-      stderr = '',
-    } = await child.finally(() => clearTimeout(timer));
+    const { failed, code, exitCode, durationMs, stdout, stderr } = await child.finally(() =>
+      clearTimeout(timer),
+    );
     if (!failed) return stdout;
 
     if (code === 'ENOENT') {

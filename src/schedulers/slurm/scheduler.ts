@@ -108,7 +108,9 @@ export function slurmScheduler({ run }: SchedulerContext): Scheduler {
     },
 
     // A repeat fails for the tasks that have ended, and changes nothing.
-    start: async ({ handle }) => void (await slurm('scontrol', ['release', handle], { tolerate: FORGOTTEN })),
+    async start({ handle }) {
+      await slurm('scontrol', ['release', handle], { tolerate: FORGOTTEN });
+    },
 
     async query(submissions) {
       const listed = await squeue('--states=all');
