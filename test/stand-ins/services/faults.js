@@ -1,0 +1,39 @@
+import { json, send, text } from './replies.js';
+
+function firstHalf(body) {
+  const bytes = Buffer.from(body);
+  return bytes.subarray(0, bytes.length >> 1);
+}
+
+const SENDERS = {
+  error: (response) => send(response, text('Service Unavailable', 503)),
+  'error-200': (response) => send(response, json({ error: 'Database unavailable' }, 200, 'text/javascript')),
+  'cut-off': (response, { status, headers, body }) => {
+    response.writeHead(status, headers).flushHeaders();
+    response.write(firstHalf(body), () => response.destroy());
+  },
+  'cut-off-cleanly': (response, reply) => send(response, { ...reply, body: firstHalf(reply.body) }),
+  empty: (response) => send(response, text('')),
+  hang: () => {},
+};
+
+export function createFaults() {
+  let faults = [];
+  return {
+    fail(pattern, kind, times = 1) {
+      if (!Object.hasOwn(SENDERS, kind)) throw new Error(`Unknown kind of fault: ${kind}`);
+      faults.push({ pattern, kind, times });
+    },
+    heal() {
+      faults = [];
+    },
+    /** Uses up one matching fault. The query is tried too, as only it tells some calls apart. */
+    senderFor({ pathname, search }) {
+      const matches = (pattern) => [pathname, pathname + search].some((path) => path.search(pattern) >= 0);
+      const fault = faults.find(({ pattern, times }) => times > 0 && matches(pattern));
+      if (!fault) return send;
+      fault.times -= 1;
+      return SENDERS[fault.kind];
+    },
+  };
+}
