@@ -1,10 +1,13 @@
 /** The library. The command line does nothing that this cannot. */
 import type { Finding } from './client/doctor.js';
+import { explainJob, type Explanation } from './client/explain.js';
 import { findLogs, listJobs, type Job, type Logs } from './client/jobs.js';
 import { requestNamed, stillOpen } from './client/lookup.js';
-import type { Plan, SubmitOptions } from './client/plan.js';
+import type { BlockLocation, LocateOptions, SiteSettings, SiteStatus } from './client/locations.js';
+import type { Plan } from './client/plan.js';
 import { readStatus, waitForEnd, type Status, type WaitOptions } from './client/status.js';
 import type { Submitted } from './client/submit.js';
+import type { SubmitOptions } from './client/vet.js';
 import { outage } from './embedded/health.js';
 import type { Surroundings } from './embedded/services.js';
 import type { ResourceInput, SpecInput } from './formats/spec-schema.js';
@@ -17,6 +20,7 @@ import { setting, type Environment } from './system/environment.js';
 export type { Attempt, Output } from './client/jobs.js';
 export { InputError, UnavailableError } from './model/errors.js';
 export type { Cause, JobCounts, JobState, RequestState } from './model/states.js';
+export type { BlockLocation, Explanation, LocateOptions, SiteSettings, SiteStatus };
 export type * from './schedulers/scheduler.js';
 export type {
   Finding,
@@ -86,7 +90,7 @@ export class Bulkflow {
     const { installLog, runWorker } = await import('./worker.js');
     const { openSchedulers } = await import('./schedulers/registry.js');
     const log = installLog(setting(env, 'BULKFLOW_LOG_LEVEL') ?? 'info');
-    await runWorker({ ledger, endpoint, log, schedulers: openSchedulers(env) });
+    await runWorker({ ledger, endpoint, env, log, schedulers: openSchedulers(env) });
   }
 
   /** Checks a spec file or object, and says what submitting it would do. Starts nothing. */
@@ -96,7 +100,7 @@ export class Bulkflow {
 
   /** Starts a request, and the embedded services if needed. The same name and spec again starts nothing. */
   async submit(spec: string | SpecInput, options: SubmitOptions = {}): Promise<Submitted> {
-    const draft = await (await import('./client/plan.js')).draftRequest(this.#here.env, spec, options);
+    const draft = await (await import('./client/vet.js')).draftRequest(this.#here.env, spec, options);
     return (await import('./client/submit.js')).submitRequest(this.#here, draft);
   }
 
@@ -129,6 +133,32 @@ export class Bulkflow {
   /** Where the logs of a job's attempt are. The default is its last. */
   async logs(name: string, job: number, attempt?: number): Promise<Logs> {
     return findLogs(this.#here.ledger, await requestNamed(this.#here.ledger, name), job, attempt);
+  }
+
+  /** One job's input, sites and attempts, and why it waits. */
+  async explain(name: string, job: number): Promise<Explanation> {
+    return explainJob(this.#here.ledger, await requestNamed(this.#here.ledger, name), job);
+  }
+
+  async locate(dataset: string, options: LocateOptions = {}): Promise<BlockLocation[]> {
+    return (await import('./client/locations.js')).locate(this.#here, dataset, options);
+  }
+
+  async sites({ siteMap }: Pick<LocateOptions, 'siteMap'> = {}): Promise<SiteStatus[]> {
+    return (await import('./client/locations.js')).listSites(this.#here, siteMap);
+  }
+
+  async setSite(
+    site: string,
+    settings: SiteSettings,
+    { siteMap }: Pick<LocateOptions, 'siteMap'> = {},
+  ): Promise<void> {
+    await (await import('./client/locations.js')).setSite(this.#here, site, settings, siteMap);
+  }
+
+  /** Reads the site status feed now, and gives the number of sites that it named. */
+  async refreshSites(): Promise<number> {
+    return (await import('./client/locations.js')).refreshSites(this.#here);
   }
 
   /** Applies to bulks released from now on. */

@@ -5,13 +5,16 @@ import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
 import { createActivities } from './activities/index.js';
 import { reviveWorkflows } from './activities/revive.js';
 import type { Services } from './activities/services.js';
+import { applySiteFeed } from './activities/site-feed.js';
 import { withTemporal } from './embedded/connection.js';
 import type { Endpoint } from './embedded/endpoint.js';
+import { Atlas } from './locations/atlas.js';
 import { messageOf } from './model/errors.js';
 import { taskQueueOf } from './model/messages.js';
 import type { Schedulers } from './schedulers/registry.js';
 import type { Ledger } from './store/ledger.js';
 import { REPORT_INTERVAL_MS, reportWorker, retireWorker } from './store/workers.js';
+import type { Environment } from './system/environment.js';
 import { builtFile } from './system/files.js';
 import { repeat } from './system/loop.js';
 import { thisProcess } from './system/processes.js';
@@ -19,10 +22,14 @@ import { Turns } from './system/turns.js';
 
 const REVIVE_INTERVAL_MS = 10_000;
 
+/** The feed itself is renewed this often. */
+const SITE_FEED_INTERVAL_MS = 15 * 60_000;
+
 export interface WorkerSetup {
   readonly ledger: Ledger;
   readonly endpoint: Endpoint;
   readonly schedulers: Schedulers;
+  readonly env: Environment;
   readonly log: Logger;
   /** Ends the worker, as SIGINT and SIGTERM also do. */
   readonly signal?: AbortSignal;
@@ -37,10 +44,17 @@ export function installLog(level: string): Logger {
   return log;
 }
 
-export async function runWorker({ ledger, endpoint, schedulers, log, signal }: WorkerSetup): Promise<void> {
+export async function runWorker({
+  ledger,
+  endpoint,
+  schedulers,
+  env,
+  log,
+  signal,
+}: WorkerSetup): Promise<void> {
   const { namespace, options } = endpoint;
   const temporal = new Client({ connection: Connection.lazy(options), namespace });
-  const services = { ledger, schedulers, temporal, log, turns: new Turns() };
+  const services = { ledger, schedulers, temporal, log, turns: new Turns(), atlas: new Atlas(env) };
   const connection = await NativeConnection.connect(options);
   const worker = await Worker.create({
     connection,
@@ -81,6 +95,9 @@ async function keepHouse(services: Services, endpoint: Endpoint, signal: AbortSi
     every(REPORT_INTERVAL_MS, async () => {
       const problem = await withTemporal(endpoint, () => Promise.resolve(undefined)).catch(messageOf);
       await reportWorker(services.ledger.db, { ...thisProcess(), problem });
+    }),
+    every(SITE_FEED_INTERVAL_MS, async () => {
+      await applySiteFeed(services.ledger.db, services.atlas.env);
     }),
     every(REVIVE_INTERVAL_MS, () => reviveWorkflows(services)),
   ]);

@@ -4,6 +4,7 @@ import type { RetryPolicy } from '../model/retry.js';
 import { buildTarball } from '../sandbox/tarball.js';
 import { beginCleanup, finishCleanup, getBulk, isSettled, registerJobs, updateBulk } from '../store/bulks.js';
 import { markChildrenStarted, nextChildren, type Child } from '../store/children.js';
+import { readInputs } from '../store/elements.js';
 import { killJobs } from '../store/kills.js';
 import { getRequest, withRequest } from '../store/requests.js';
 import { findSubmissions, UNSETTLED } from '../store/submissions.js';
@@ -63,7 +64,12 @@ export function bulkActivities(services: Services): BulkActivities {
         const { layout, request } = await deskOf(id);
         const bulk = await getBulk(db, id);
         if (bulk.state !== 'registered') return;
-        await buildTarball(layout, request.spec, bulk);
+        await buildTarball(
+          layout,
+          request.spec,
+          bulk,
+          request.spec.input && (await readInputs(db, id.request, bulk.jobs)),
+        );
         // A worker that was frozen may have finished this only after the cleanup.
         if ((await getBulk(db, id)).state.startsWith('clean')) await remove(layout.cache(id.bulk));
       }),

@@ -3,8 +3,13 @@ import { jobActivities, type JobActivities } from './job.js';
 import { requestActivities, type RequestActivities } from './request.js';
 import type { Services } from './services.js';
 import { trackerActivities, type TrackerActivities } from './tracking/tracker.js';
+import { workQueueActivities, type WorkQueueActivities } from './work-queue.js';
 
-export type Activities = RequestActivities & BulkActivities & JobActivities & TrackerActivities;
+export type Activities = RequestActivities &
+  BulkActivities &
+  JobActivities &
+  TrackerActivities &
+  WorkQueueActivities;
 
 export function createActivities(services: Services): Activities {
   return {
@@ -12,5 +17,6 @@ export function createActivities(services: Services): Activities {
     ...bulkActivities(services),
     ...jobActivities(services),
     ...trackerActivities(services),
+    ...workQueueActivities(services),
   };
 }

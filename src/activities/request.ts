@@ -3,16 +3,10 @@ import { bulkSizeProblem } from '../model/release.js';
 import { isFinal, type FinalState, type RequestState } from '../model/states.js';
 import { claimBulk } from '../store/bulks.js';
 import { killRequest } from '../store/kills.js';
-import {
-  canRelease,
-  closeRequest,
-  getRequest,
-  isComplete,
-  updateRequest,
-  withRequest,
-} from '../store/requests.js';
+import { isReadyToRelease } from '../store/placement.js';
+import { closeRequest, getRequest, isComplete, updateRequest, withRequest } from '../store/requests.js';
 import type { Services } from './services.js';
-import { summonTracker } from './starts.js';
+import { startWorkQueue, summonTracker } from './starts.js';
 
 /** As much of the ledger as a request's workflow needs. */
 export interface RequestView {
@@ -20,6 +14,7 @@ export interface RequestView {
   readonly bulkSize: number;
   readonly nextBulk: number;
   readonly hasRoom: boolean;
+  readonly isPlanning: boolean;
   readonly jobs: number;
   readonly released: number;
   readonly finished: Readonly<Record<FinalState, number>>;
@@ -27,11 +22,12 @@ export interface RequestView {
 
 export interface ClaimedBulk {
   readonly firstJob: number;
+  readonly lastJob: number;
   readonly size: number;
 }
 
 export interface RequestActivities {
-  /** Makes sure that the request's scheduler has its tracker. */
+  /** Makes sure that the request's scheduler has its tracker, and its input a work queue. */
   openRequest(request: string): Promise<void>;
   /** Ends the request first, if nothing of it is left. */
   reviewRequest(request: string): Promise<RequestView>;
@@ -45,7 +41,9 @@ export function requestActivities(services: Services): RequestActivities {
   const { db, storeId } = services.ledger;
   return {
     async openRequest(name) {
-      await summonTracker(services.temporal, storeId, (await getRequest(db, name)).spec.scheduler);
+      const request = await getRequest(db, name);
+      await summonTracker(services.temporal, storeId, request.spec.scheduler);
+      await startWorkQueue(services.temporal, storeId, request);
     },
 
     async reviewRequest(name) {
@@ -54,15 +52,16 @@ export function requestActivities(services: Services): RequestActivities {
         await closeRequest(db, name);
         request = await getRequest(db, name);
       }
-      const { state, bulkSize, nextBulk, finished, nextJob: released } = request;
+      const { state, bulkSize, nextBulk, finished, releasedJobs: released } = request;
       return {
         state,
         bulkSize,
         nextBulk,
         finished,
         released,
-        hasRoom: canRelease(request),
-        jobs: request.spec.jobs,
+        hasRoom: await isReadyToRelease(db, request),
+        isPlanning: !request.planned && !request.killed,
+        jobs: request.jobCount,
       };
     },
 
@@ -76,7 +75,7 @@ export function requestActivities(services: Services): RequestActivities {
 
     async claimBulk(id, size) {
       const bulk = await claimBulk(db, id, size);
-      return bulk && { firstJob: bulk.firstJob, size: bulk.size };
+      return bulk && { firstJob: bulk.jobs[0] ?? 0, lastJob: bulk.jobs.at(-1) ?? 0, size: bulk.size };
     },
 
     killRequest: (name) => killRequest(db, name),

@@ -1,11 +1,14 @@
 import { openRequests } from '../store/requests.js';
 import type { Services } from './services.js';
-import { startRequest, startTracker } from './starts.js';
+import { startRequest, startTracker, startWorkQueue } from './starts.js';
 
 /** Starts the workflows of open requests that lack them, as when `submit` died between its two steps. */
 export async function reviveWorkflows({ ledger, temporal }: Services): Promise<void> {
   const requests = await openRequests(ledger.db);
-  for (const { spec } of requests) await startRequest(temporal, ledger.storeId, spec);
+  for (const request of requests) {
+    await startRequest(temporal, ledger.storeId, request.spec);
+    await startWorkQueue(temporal, ledger.storeId, request);
+  }
   for (const scheduler of new Set(requests.map(({ spec }) => spec.scheduler))) {
     await startTracker(temporal, ledger.storeId, scheduler);
   }

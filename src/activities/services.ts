@@ -1,5 +1,6 @@
 import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
+import type { Atlas } from '../locations/atlas.js';
 import { RequestLayout } from '../model/layout.js';
 import type { Schedulers } from '../schedulers/registry.js';
 import type { Scheduler } from '../schedulers/scheduler.js';
@@ -11,6 +12,7 @@ import type { Turns } from '../system/turns.js';
 export interface Services {
   readonly ledger: Ledger;
   readonly schedulers: Schedulers;
+  readonly atlas: Atlas;
   readonly temporal: Client;
   readonly log: Logger;
   /** A request makes one call at a time that changes its scheduler, so that many bulks do not flood it. */

@@ -2,14 +2,21 @@
 import { join } from 'node:path';
 import { groupBy } from '../model/collections.js';
 import { specOfSlot } from '../model/manifest.js';
-import type { Prepared, Slots, Submission } from '../schedulers/scheduler.js';
+import type { Site, SiteMap, SiteRoute } from '../model/site-map.js';
+import type { Prepared, Scheduler, Slots, Submission } from '../schedulers/scheduler.js';
 import type { LiveAttempt } from '../store/attempts.js';
 import { findSubmissions, type StoredSubmission } from '../store/submissions.js';
 import type { Desk } from './services.js';
 
 export function describeSubmission(
   { request, layout }: { readonly request: Pick<Desk['request'], 'spec'>; readonly layout: Desk['layout'] },
-  { key, bulk, indices, jobsPerSlot }: Pick<StoredSubmission, 'key' | 'bulk' | 'indices' | 'jobsPerSlot'>,
+  {
+    key,
+    bulk,
+    indices,
+    jobsPerSlot,
+    sites,
+  }: Pick<StoredSubmission, 'key' | 'bulk' | 'indices' | 'jobsPerSlot' | 'sites'>,
 ): Submission {
   const directory = layout.submission(bulk, key);
   const spec = specOfSlot(request.spec, jobsPerSlot);
@@ -18,6 +25,7 @@ export function describeSubmission(
     bulk,
     indices,
     spec,
+    sites,
     directory,
     script: join(directory, 'run.sh'),
     tarball: layout.tarball(bulk),
@@ -61,4 +69,16 @@ export function bySubmission(slots: readonly LiveSlot[]): Slots[] {
     ...submission,
     slots: members.map(({ slot }) => slot),
   }));
+}
+
+/** A site that has left the map keeps its name, and a scheduler that needs more than that then refuses. */
+export function routesFor(scheduler: Scheduler, map: SiteMap, sites: readonly Site[]): SiteRoute[] {
+  const routes = sites
+    .slice(0, scheduler.choosesSite ? undefined : 1)
+    .map((name) => map.routes.get(name) ?? { name, hosts: [] });
+  for (const route of routes) {
+    const problem = scheduler.cannotReach?.(route);
+    if (problem) throw new Error(`${route.name} cannot be reached: ${problem}`);
+  }
+  return routes;
 }

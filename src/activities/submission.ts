@@ -23,7 +23,7 @@ import {
 } from '../store/submissions.js';
 import { publish, remove } from '../system/files.js';
 import type { Desk } from './services.js';
-import { describeSubmission } from './slots.js';
+import { describeSubmission, routesFor } from './slots.js';
 
 /**
  * Sends a bulk's due attempts. A refusal pauses the request and any other trouble holds it for a while;
@@ -51,7 +51,13 @@ async function submitOnce(desk: Desk, bulk: number): Promise<boolean> {
   const { ledger, request, scheduler } = desk;
   if (scheduler.needsProxy || request.spec.proxy) await proxyTimeLeft(desk.schedulers.context);
   const maxSlots = (await scheduler.maxSlots?.()) ?? MAX_BULK_SIZE;
-  const planned = await planSubmission(ledger, { request: request.name, bulk }, maxSlots);
+  const map = request.spec.sites && (await desk.atlas.siteMap(request.spec.sites.sources));
+  const planned = await planSubmission(
+    ledger,
+    { request: request.name, bulk },
+    maxSlots,
+    map && ((sites) => routesFor(scheduler, map, sites)),
+  );
   if (!planned) return false;
 
   const handle = await prepare(desk, planned);
@@ -75,12 +81,20 @@ async function prepare(desk: Desk, planned: Planned): Promise<string> {
   }
 }
 
-async function writeNodeFiles(desk: Desk, { bulk, manifest }: Planned, script: string): Promise<void> {
+async function writeNodeFiles(desk: Desk, { bulk, manifest, sites }: Planned, script: string): Promise<void> {
   const { request, layout, scheduler } = desk;
   const { spec } = request;
   const archive = scheduler.fetch && RESULT_ARCHIVE;
   const container = scheduler.startsContainers ? undefined : spec.resources.container;
-  const text = await renderLauncher({ spec, layout, bulk, manifest, archive, container });
+  const text = await renderLauncher({
+    spec,
+    layout,
+    bulk,
+    manifest,
+    archive,
+    container,
+    site: sites?.[0]?.name,
+  });
   await mkdir(layout.inbox, { recursive: true });
   await publish(script, (file) => writeFile(file, text, { mode: 0o755 }));
   if (spec.proxy && !archive) {

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { InputError, UnavailableError } from '../client.js';
 import { addJobCommands } from './commands/jobs.js';
+import { addLocationCommands } from './commands/locations.js';
 import { addServiceCommands } from './commands/services.js';
 import { addStatusCommands } from './commands/status.js';
 import { addSteeringCommands } from './commands/steering.js';
@@ -20,6 +21,7 @@ addSubmitCommand(program);
 addStatusCommands(program);
 addJobCommands(program);
 addSteeringCommands(program);
+addLocationCommands(program);
 addServiceCommands(program);
 
 // A reader such as `head` may leave early.

@@ -5,14 +5,14 @@ import { plural, table } from './terminal.js';
 
 const FILES_SHOWN = 8;
 
-export function describePlan({ spec, bulks, sandbox, first, last, submission }: Plan): string {
+export function describePlan({ spec, jobs, groups, bulks, sandbox, first, last, submission }: Plan): string {
   const names = sandbox.slice(0, FILES_SHOWN).map((file) => file.name);
   const bytes = sandbox.reduce((sum, file) => sum + file.size, 0);
   const files = `${plural(sandbox.length, 'file')}, ${plural(bytes, 'byte')}: ${names.join(', ')}`;
   const release = spec.release === 'auto' ? `up to ${spec.maxQueued} jobs at a time` : 'one bulk a signal';
   const overview = table([
     ['Request', spec.name],
-    ['Jobs', `${spec.jobs}, in ${plural(bulks, 'bulk')} of up to ${spec.bulkSize}, on ${spec.scheduler}`],
+    ['Jobs', `${jobs}, in ${plural(bulks, 'bulk')} of up to ${spec.bulkSize}, on ${spec.scheduler}`],
     ['Release', `${spec.release}, ${release}`],
     [
       'Attempts',
@@ -26,7 +26,13 @@ export function describePlan({ spec, bulks, sandbox, first, last, submission }: 
       : []),
   ]);
   const sent = submission ? [`The first bulk is submitted as:\n\n${submission.trimEnd()}`] : [];
-  return [overview, describeJob('First', first), describeJob('Last', last), ...sent].join('\n\n');
+  return [
+    overview,
+    ...(spec.sites ? [describeSites(groups)] : []),
+    describeJob('First', first),
+    describeJob('Last', last),
+    ...sent,
+  ].join('\n\n');
 }
 
 function describeJob(which: string, job: Plan['first']): string {
@@ -36,4 +42,14 @@ function describeJob(which: string, job: Plan['first']): string {
     `  runs   ${commandLine(job.command)}`,
     ...(job.outputs.length > 0 ? [`  keeps  ${job.outputs.join(', ')}`] : []),
   ].join('\n');
+}
+
+/** A job that may run at two sites counts for both. */
+function describeSites(groups: Plan['groups']): string {
+  const perSite = new Map<string, number>();
+  for (const { sites = [], jobs } of groups)
+    for (const site of sites) perSite.set(site, (perSite.get(site) ?? 0) + jobs);
+  const unplaced = groups.flatMap(({ jobs, reason }) => (reason ? [[jobs, `no site: ${reason}`]] : []));
+  const placed = [...perSite].toSorted(([a], [b]) => a.localeCompare(b)).map(([site, jobs]) => [jobs, site]);
+  return table([['JOBS', 'MAY RUN AT'], ...placed, ...unplaced]);
 }

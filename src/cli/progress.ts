@@ -31,14 +31,17 @@ export async function follow(bulkflow: Bulkflow, name: string): Promise<Status> 
   });
 
   const told = new Set<string>();
+  // A note is not repeated just because its count has changed.
+  const gist = (note: string): string => note.replace(/\b\d+\b/g, '');
   function onProgress({ counts, notes }: Status): void {
     const done = counts.succeeded + counts.failed + counts.killed;
     const summary = describeCounts(counts);
-    for (const note of notes.filter((text) => !told.has(text))) {
+    for (const note of notes.filter((text) => !told.has(gist(text)))) {
       bar.stop();
       tell(note);
-      told.add(note);
+      told.add(gist(note));
     }
+    bar.setTotal(counts.total);
     if (bar.isActive) bar.update(done, { summary });
     else bar.start(counts.total, done, { summary });
   }

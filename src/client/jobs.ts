@@ -3,7 +3,9 @@ import { range } from '../model/collections.js';
 import { InputError } from '../model/errors.js';
 import { identityOf } from '../model/identity.js';
 import { RequestLayout } from '../model/layout.js';
+import type { JobInput } from '../model/splitting.js';
 import { stateOf, type Cause, type JobState } from '../model/states.js';
+import { readInputs } from '../store/elements.js';
 import { readHistories, type JobHistory } from '../store/history.js';
 import type { Ledger } from '../store/ledger.js';
 import type { Request } from '../store/requests.js';
@@ -35,6 +37,7 @@ export interface Job {
   readonly state: JobState;
   readonly attempts: readonly Attempt[];
   readonly outputs: readonly Output[];
+  readonly input?: JobInput;
 }
 
 export interface Logs {
@@ -45,13 +48,32 @@ export interface Logs {
 }
 
 /** Reads a page at a time, so that memory does not grow with the request. */
-export async function* listJobs({ db, home }: Ledger, request: Request): AsyncGenerator<Job> {
-  const layout = new RequestLayout(home, request);
-  for (let first = 0; first < request.spec.jobs; first += ROWS_PER_STATEMENT) {
-    const count = Math.min(ROWS_PER_STATEMENT, request.spec.jobs - first);
-    const histories = await readHistories(db, request.name, { first, count });
-    for (const job of range(count, first)) yield toJob(request, layout, job, histories.get(job));
+export async function* listJobs(ledger: Ledger, request: Request): AsyncGenerator<Job> {
+  for (let first = 0; first < request.jobCount; first += ROWS_PER_STATEMENT) {
+    yield* await readJobs(ledger, request, first, Math.min(ROWS_PER_STATEMENT, request.jobCount - first));
   }
+}
+
+export async function findJob(ledger: Ledger, request: Request, job: number): Promise<Job> {
+  const exists = Number.isInteger(job) && job >= 0 && job < request.jobCount;
+  const [found] = exists ? await readJobs(ledger, request, job, 1) : [];
+  if (found) return found;
+  throw new InputError(`${request.name} has no job ${job}: it has ${request.jobCount}, counted from 0.`);
+}
+
+async function readJobs(
+  { db, home }: Ledger,
+  request: Request,
+  first: number,
+  count: number,
+): Promise<Job[]> {
+  const layout = new RequestLayout(home, request);
+  const histories = await readHistories(db, request.name, { first, count });
+  const inputs = request.spec.input && (await readInputs(db, request.name, range(count, first)));
+  return range(count, first).map((job) => ({
+    ...toJob(request, layout, job, histories.get(job)),
+    input: inputs?.get(job),
+  }));
 }
 
 function toJob(request: Request, layout: RequestLayout, job: number, history: JobHistory | undefined): Job {
@@ -75,22 +97,19 @@ function toJob(request: Request, layout: RequestLayout, job: number, history: Jo
 }
 
 export async function findLogs(
-  { db, home }: Ledger,
+  ledger: Ledger,
   request: Request,
   job: number,
   wanted?: number,
 ): Promise<Logs> {
-  if (!Number.isInteger(job) || job < 0 || job >= request.spec.jobs) {
-    throw new InputError(`${request.name} has no job ${job}: its jobs are 0 to ${request.spec.jobs - 1}.`);
-  }
-  const last = (await readHistories(db, request.name, { first: job, count: 1 })).get(job)?.job.Attempts ?? 0;
+  const last = (await findJob(ledger, request, job)).attempts.length;
   const attempt = wanted ?? last;
   if (last === 0)
     throw new InputError(`Job ${job} of ${request.name} has not been submitted, so it has no logs.`);
   if (!range(last, 1).includes(attempt)) {
     throw new InputError(`Job ${job} of ${request.name} has no attempt ${attempt}: its last is ${last}.`);
   }
-  const layout = new RequestLayout(home, request);
+  const layout = new RequestLayout(ledger.home, request);
   return {
     attempt,
     stdout: layout.log({ job, attempt }, 'stdout'),

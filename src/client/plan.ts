@@ -1,26 +1,26 @@
-/** Checks a request and says what it would do. */
-import { describeSubmission } from '../activities/slots.js';
-import { readDraft, type Draft } from '../formats/draft.js';
+/** Says what a request would do. */
+import { describeSubmission, routesFor } from '../activities/slots.js';
 import type { SpecInput } from '../formats/spec-schema.js';
-import { didYouMean } from '../formats/suggest.js';
+import { Atlas } from '../locations/atlas.js';
+import { Planner } from '../locations/planner.js';
 import { range } from '../model/collections.js';
-import { messageOf } from '../model/errors.js';
-import { identityOf, placeholderValues, type JobIdentity } from '../model/identity.js';
+import { identityOf, inputLists, placeholderValues, type JobIdentity } from '../model/identity.js';
 import { RequestLayout } from '../model/layout.js';
 import { fillTemplate } from '../model/placeholders.js';
-import { bulkSizeProblem } from '../model/release.js';
-import type { RequestSpec } from '../model/spec.js';
-import { inspect, type Inspected } from '../sandbox/inspect.js';
-import { sandboxSizeProblem } from '../sandbox/snapshot.js';
-import { BUILT_IN_SCHEDULERS, openSchedulers } from '../schedulers/registry.js';
-import type { Scheduler, Submission } from '../schedulers/scheduler.js';
+import type { Site, SiteRoute } from '../model/site-map.js';
+import { usesWorkQueue, type RequestSpec } from '../model/spec.js';
+import type { JobInput } from '../model/splitting.js';
+import type { Submission } from '../schedulers/scheduler.js';
 import { homeOf, type Environment } from '../system/environment.js';
+import { draftRequest, inspectRequest, type SubmitOptions } from './vet.js';
 
-export interface SubmitOptions {
-  /** Keys that win over the spec's, as flags do. */
-  readonly flags?: SpecInput;
-  /** What the paths of a spec object are relative to. The default is the working directory. */
-  readonly directory?: string;
+/** Jobs that share their sites, and so may share a bulk. */
+export interface JobGroup {
+  readonly jobs: number;
+  /** Absent for anywhere. */
+  readonly sites?: readonly Site[];
+  /** Why `sites` is empty. */
+  readonly reason?: string;
 }
 
 export interface PlannedJob extends JobIdentity {
@@ -30,7 +30,9 @@ export interface PlannedJob extends JobIdentity {
 
 export interface Plan {
   readonly spec: RequestSpec;
+  readonly jobs: number;
   readonly bulks: number;
+  readonly groups: readonly JobGroup[];
   readonly sandbox: readonly { readonly name: string; readonly size: number }[];
   readonly first: PlannedJob;
   readonly last: PlannedJob;
@@ -38,45 +40,24 @@ export interface Plan {
   readonly submission?: string;
 }
 
-/** A draft, and the scheduler that it suits. */
-export interface Vetted extends Draft {
-  readonly scheduler: Scheduler;
+interface Work {
+  readonly groups: JobGroup[];
+  readonly firstInput?: JobInput;
+  readonly lastInput?: JobInput;
 }
 
-export async function draftRequest(
-  env: Environment,
-  given: string | SpecInput,
-  options: SubmitOptions,
-): Promise<Vetted> {
-  const draft = await readDraft(given, {
-    env,
-    flags: options.flags,
-    directory: options.directory ?? process.cwd(),
-  });
-  const { spec, refuse } = draft;
-  if (spec.schedulerModule === undefined && !BUILT_IN_SCHEDULERS.includes(spec.scheduler)) {
-    const hint = didYouMean(spec.scheduler, BUILT_IN_SCHEDULERS);
-    refuse(
-      'scheduler',
-      `must be ${BUILT_IN_SCHEDULERS.join(', ')} or a module's path, not "${spec.scheduler}".${hint}`,
-    );
+async function summarize(planner: Planner): Promise<Work> {
+  const groups = new Map<string, JobGroup>();
+  let firstInput: JobInput | undefined, lastInput: JobInput | undefined;
+  for await (const elements of planner.plan(0)) {
+    for (const { jobCount, inputs, sites, reason } of elements.filter((element) => element.jobCount > 0)) {
+      const key = reason ?? sites?.join() ?? '';
+      groups.set(key, { sites, reason, jobs: (groups.get(key)?.jobs ?? 0) + jobCount });
+      firstInput ??= inputs[0];
+      lastInput = inputs.at(-1);
+    }
   }
-  const scheduler = await openSchedulers(env)
-    .load(spec)
-    .catch((error: unknown) => refuse('scheduler', messageOf(error)));
-  const sizeProblem = bulkSizeProblem(spec.bulkSize, scheduler);
-  if (sizeProblem) refuse('bulkSize', `${sizeProblem}.`);
-  if (spec.pack > spec.bulkSize)
-    refuse('pack', `only jobs of one bulk share a slot, so bulkSize must be at least ${spec.pack}.`);
-  const problem = scheduler.specProblem?.(spec);
-  if (problem) refuse(...problem);
-  return { ...draft, scheduler };
-}
-
-export async function inspectFiles(draft: Vetted, home: string): Promise<Inspected> {
-  const inspected = await inspect(draft, home);
-  const problem = await sandboxSizeProblem(inspected, draft.scheduler.maxSandboxBytes ?? Infinity);
-  return problem ? draft.refuse('sandbox', problem) : inspected;
+  return { groups: [...groups.values()], firstInput, lastInput };
 }
 
 export async function planRequest(
@@ -85,32 +66,50 @@ export async function planRequest(
   options: SubmitOptions,
 ): Promise<Plan> {
   const draft = await draftRequest(env, given, options);
-  const { spec, entries } = await inspectFiles(draft, homeOf(env));
+  const { scheduler } = draft;
+  const { spec, entries, listing } = await inspectRequest(env, draft);
+  const atlas = new Atlas(env);
+  const { groups, firstInput, lastInput }: Work = usesWorkQueue(spec)
+    ? await summarize(new Planner(atlas, spec, listing, scheduler.cannotReach?.bind(scheduler)))
+    : { groups: [{ jobs: spec.jobs }] };
+  const jobs = groups.reduce((sum, group) => sum + group.jobs, 0);
+  if (jobs === 0) draft.refuse('input', 'has no valid file.');
+
+  const placed = groups.find(({ reason }) => reason === undefined);
+  const routes =
+    placed?.sites &&
+    spec.sites &&
+    routesFor(scheduler, await atlas.siteMap(spec.sites.sources), placed.sites);
   return {
     spec,
-    bulks: Math.ceil(spec.jobs / spec.bulkSize),
+    jobs,
+    groups,
+    bulks: groups.reduce((sum, group) => sum + Math.ceil(group.jobs / spec.bulkSize), 0),
     sandbox: entries.filter((entry) => !entry.isFolder).map(({ name, size }) => ({ name, size })),
-    first: planJob(spec, 0),
-    last: planJob(spec, spec.jobs - 1),
-    submission: draft.scheduler.render?.(firstSubmission(spec, homeOf(env))),
+    first: planJob(spec, 0, firstInput),
+    last: planJob(spec, jobs - 1, lastInput),
+    submission: placed && scheduler.render?.(firstSubmission(spec, homeOf(env), placed.jobs, routes)),
   };
 }
 
-function firstSubmission(spec: RequestSpec, home: string): Submission {
-  const size = Math.min(spec.bulkSize, spec.jobs);
+function firstSubmission(
+  spec: RequestSpec,
+  home: string,
+  jobs: number,
+  sites: readonly SiteRoute[] | undefined,
+): Submission {
+  const size = Math.min(spec.bulkSize, jobs);
+  const indices = range(size).filter((index) => index % spec.pack === 0);
   return describeSubmission(
     { request: { spec }, layout: new RequestLayout(home, { name: spec.name, key: 'KEY' }) },
-    {
-      key: 'bf-KEY',
-      bulk: 0,
-      jobsPerSlot: Math.min(spec.pack, size),
-      indices: range(size).filter((index) => index % spec.pack === 0),
-    },
+    { key: 'bf-KEY', bulk: 0, jobsPerSlot: Math.min(spec.pack, size), indices, sites },
   );
 }
 
-function planJob(spec: RequestSpec, job: number): PlannedJob {
-  const values = placeholderValues(spec, job, 1);
+function planJob(spec: RequestSpec, job: number, input: JobInput | undefined): PlannedJob {
+  const values = placeholderValues(spec, job, 1, input);
+  const lists = new Map([...inputLists(spec, input)].map(([name, files]) => [`{${name}}`, files]));
   const fill = (template: string): string => fillTemplate(template, values);
-  return { ...identityOf(spec, job), command: spec.command.map(fill), outputs: spec.outputs.map(fill) };
+  const command = spec.command.flatMap((word) => lists.get(word) ?? fill(word));
+  return { ...identityOf(spec, job), command, outputs: spec.outputs.map(fill) };
 }

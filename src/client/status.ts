@@ -2,6 +2,7 @@ import { outage } from '../embedded/health.js';
 import { UnavailableError } from '../model/errors.js';
 import { isFinal, type JobCounts, type RequestState } from '../model/states.js';
 import type { Ledger } from '../store/ledger.js';
+import { unplaceableJobs } from '../store/placement.js';
 import { countJobs } from '../store/requests.js';
 import { pause } from '../system/loop.js';
 
@@ -22,6 +23,7 @@ export interface WaitOptions {
 }
 
 const POLL_INTERVAL_MS = 100;
+const REASONS_SHOWN = 5;
 
 /** Long enough for a restart. Services that were down all along are reported sooner. */
 const OUTAGE_LIMIT_MS = 15_000;
@@ -41,6 +43,23 @@ export async function readStatus({ db }: Ledger, name: string): Promise<Status> 
   if (request.spec.release === 'manual' && request.unreleasedJobs > 0) {
     notes.push(`${request.unreleasedJobs} jobs wait for: bulkflow resources-available ${name}`);
   }
+  if (!request.planned && !request.killed && request.spec.input) {
+    notes.push(
+      request.planProblem
+        ? `Reading its input waits: ${request.planProblem}`
+        : 'Its input is being read, so the total grows.',
+    );
+  }
+  if (request.spec.sites && !request.killed && !isFinal(state)) {
+    const reasons = [...(await unplaceableJobs(db, request))].toSorted(([, a], [, b]) => b - a);
+    notes.push(
+      ...reasons
+        .slice(0, REASONS_SHOWN)
+        .map(([why, jobs]) => `${jobs} of its jobs cannot be placed: ${why}.`),
+    );
+    if (reasons.length > REASONS_SHOWN)
+      notes.push(`Others wait for other reasons. See: bulkflow explain ${name} JOB`);
+  }
   return { name, state, bulkSize, counts, notes };
 }
 
@@ -52,6 +71,7 @@ export async function waitForEnd(
   let deadline = Date.now() + INITIAL_OUTAGE_LIMIT_MS;
   for (;;) {
     signal?.throwIfAborted();
+    const readAt = Date.now();
     const status = await readStatus(ledger, name);
     onProgress?.(status);
     if (isFinal(status.state)) return status;
@@ -60,6 +80,7 @@ export async function waitForEnd(
     if (!problem) deadline = Date.now() + OUTAGE_LIMIT_MS;
     else if (Date.now() > deadline)
       throw new UnavailableError(`${name} is safe, but cannot go on. ${problem}`);
-    await pause(POLL_INTERVAL_MS, signal);
+    // A large request is looked at less often, so that watching it takes a tenth of a core at most.
+    await pause(Math.max(POLL_INTERVAL_MS, 10 * (Date.now() - readAt)), signal);
   }
 }

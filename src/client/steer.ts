@@ -27,9 +27,10 @@ export async function setBulkSize(surroundings: Surroundings, request: Request, 
 
 /** Gives the number of jobs that were released. */
 export async function resourcesAvailable(surroundings: Surroundings, request: Request): Promise<number> {
-  const hasMoved = (now: Request): boolean => now.nextJob > request.nextJob || now.unreleasedJobs === 0;
+  const hasMoved = (now: Request): boolean =>
+    now.releasedJobs > request.releasedJobs || (now.planned && now.unreleasedJobs === 0);
   const after = await send(surroundings, request, 'resourcesAvailable', [], hasMoved);
-  return after.nextJob - request.nextJob;
+  return after.releasedJobs - request.releasedJobs;
 }
 
 export async function resume(

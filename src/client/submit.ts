@@ -7,17 +7,18 @@ import type { Draft } from '../formats/draft.js';
 import { InputError } from '../model/errors.js';
 import { RequestLayout } from '../model/layout.js';
 import { taskQueueOf, workflowIds } from '../model/messages.js';
+import { usesWorkQueue } from '../model/spec.js';
 import { isFinal } from '../model/states.js';
-import type { Inspected } from '../sandbox/inspect.js';
 import { writeSnapshot } from '../sandbox/snapshot.js';
 import type { Ledger } from '../store/ledger.js';
 import { addRequest, findRequest, type Request } from '../store/requests.js';
 import { randomKey, remove } from '../system/files.js';
-import { inspectFiles, type Vetted } from './plan.js';
+import { inspectRequest, type Ready, type Vetted } from './vet.js';
 
 export interface Submitted {
   readonly name: string;
-  readonly jobs: number;
+  /** `null` for an input, whose jobs are counted as its blocks are read. */
+  readonly jobs: number | null;
   /** False if the same request had been submitted before. */
   readonly created: boolean;
   /** The request's page in Temporal's Web UI. */
@@ -26,11 +27,12 @@ export interface Submitted {
 
 export async function submitRequest(surroundings: Surroundings, draft: Vetted): Promise<Submitted> {
   const { ledger } = surroundings;
-  const { name, jobs } = draft.spec;
+  const { name } = draft.spec;
+  const jobs = draft.spec.input ? null : draft.spec.jobs;
   const earlier = await findRequest(ledger.db, name);
   if (earlier) checkSameSpec(earlier, draft);
   // Everything that can be wrong with the input is found before any service starts.
-  const source = earlier ?? (await inspectFiles(draft, ledger.home));
+  const source = earlier ?? (await inspectRequest(surroundings.env, draft));
 
   const { endpoint } = await up(surroundings);
   const key = randomKey();
@@ -52,7 +54,7 @@ function checkSameSpec(request: Request, { digest, refuse }: Draft): void {
 async function record(
   { db, home, storeId }: Ledger,
   endpoint: Endpoint,
-  inspected: Inspected,
+  inspected: Ready,
   { key, digest }: Pick<Request, 'key' | 'digest'>,
 ): Promise<Request> {
   const { spec } = inspected;
@@ -62,10 +64,14 @@ async function record(
     );
   }
   const layout = new RequestLayout(home, { name: spec.name, key });
-  await writeSnapshot(layout, inspected).catch(async (error: unknown) => {
+  try {
+    await writeSnapshot(layout, inspected);
+    if (usesWorkQueue(spec))
+      await (await import('../locations/listing.js')).saveListing(layout, inspected.listing);
+  } catch (error) {
     await remove(layout.root);
     throw error;
-  });
+  }
   const request = await addRequest(db, { spec, key, digest });
   if (request.key !== key) await remove(layout.root);
   return request;

@@ -15,6 +15,7 @@ export interface Assignment {
   readonly type?: string;
   /** The brace that opens a block or a vector. */
   readonly brace?: Token;
+  closing?: Token;
   /** A scalar's one token, or a vector's items. */
   readonly values: Token[];
 }
@@ -57,6 +58,7 @@ export function parseCfg(text: string, file: string): Cfg {
       }
     } else if (token.text === '}') {
       if (!enclosing.pop()) fail(token, 'this } closes nothing');
+      if (parent) parent.closing = token;
     } else if (token.text === '=' && enclosing.length > 0) {
       const assignment = readAssignment(tokens.slice(position - 1, position + 3), parent);
       assignments.push(assignment);

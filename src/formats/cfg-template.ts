@@ -2,7 +2,7 @@
 import { InputError } from '../model/errors.js';
 import { escapeTemplate } from '../model/placeholders.js';
 import { seedPlaceholder, SEEDS_PER_JOB } from '../model/seeds.js';
-import type { EventSplit } from '../model/spec.js';
+import type { RequestSpec } from '../model/spec.js';
 import { parseCfg, type Assignment, type Cfg, type Token } from './cfg-parser.js';
 
 export interface CfgTemplate {
@@ -16,7 +16,11 @@ const MARK = '# bulkflow job {jobName}';
 
 type Block = Assignment & { readonly brace: Token };
 
-export function cfgTemplate(text: string, file: string, events: EventSplit | undefined): CfgTemplate {
+export function cfgTemplate(
+  text: string,
+  file: string,
+  { events, input }: Pick<RequestSpec, 'events' | 'input'>,
+): CfgTemplate {
   const cfg = parseCfg(text, file);
   const source = cfg.assignments.find((entry): entry is Block => entry.path === 'source' && !!entry.brace);
   if (!source) {
@@ -33,14 +37,30 @@ export function cfgTemplate(text: string, file: string, events: EventSplit | und
 
   // To a PoolSource these two mean "drop everything before", which would lose events.
   const numbersEvents = source.type !== 'PoolSource';
-  const readsFiles = !numbersEvents || inSource('fileNames').length > 0;
+  const readsFiles = !numbersEvents || input !== undefined || inSource('fileNames').length > 0;
   const outputs = outputEdits(cfg, source);
   const edits = [...seedEdits(cfg, file, readsFiles), ...outputs.edits];
   if (numbersEvents) edits.push(...setInSource('uint32', 'firstRun', '{run}'));
-  if (events) {
-    if (events.total >= 2 ** 32)
+  if (input) {
+    const lists = {
+      fileNames: '{bulkflowInputs}',
+      ...(input.parents && { secondaryFileNames: '{bulkflowParents}' }),
+    };
+    for (const [name, placeholder] of Object.entries(lists)) {
+      const vectors = inSource(name).flatMap(({ brace, closing }) =>
+        brace && closing ? [{ start: brace.start, end: closing.end, text: `{ ${placeholder} }` }] : [],
+      );
+      edits.push(
+        ...(vectors.length > 0
+          ? vectors
+          : [insertInto(source, `untracked vstring ${name} = { ${placeholder} }`)]),
+      );
+    }
+  }
+  if (events ?? input) {
+    if (events && events.total >= 2 ** 32)
       throw new InputError(`${file}: this language cannot number ${events.total} events`);
-    if (numbersEvents) edits.push(...setInSource('uint32', 'firstEvent', '{firstEvent}'));
+    if (events && numbersEvents) edits.push(...setInSource('uint32', 'firstEvent', '{firstEvent}'));
     if (readsFiles) edits.push(...setInSource('uint32', 'skipEvents', '{skipEvents}'));
     const limits = [
       ...inSource('maxEvents'),

@@ -6,19 +6,17 @@ import { InputError } from '../model/errors.js';
 import { MAX_JOBS, MAX_RUN } from '../model/limits.js';
 import type { RequestSpec, Resources } from '../model/spec.js';
 import type { Environment } from '../system/environment.js';
+import { inputOf, sitePolicyOf } from './input-spec.js';
 import { prodAgentSource } from './prodagent-config.js';
 import {
   specSchema,
+  type Refuse,
   type ResourceInput,
   type SpecInput,
-  type SpecKey,
   type SpecValues,
 } from './spec-schema.js';
 import { environmentSource, fileSource, flagSource, objectSource, type Source } from './spec-sources.js';
 import { didYouMean } from './suggest.js';
-
-/** Throws an error that names where the key was set. */
-export type Refuse = (key: SpecKey, problem: string) => never;
 
 /** A spec whose files have not been looked at yet. */
 export interface Draft {
@@ -27,6 +25,8 @@ export interface Draft {
   readonly directory: string;
   readonly sandbox: readonly string[];
   readonly configFile?: string;
+  readonly inputFiles?: readonly string[];
+  readonly sitePolicy: (hasStorages: boolean) => RequestSpec['sites'];
   /** Of what the user wrote alone, so that the same words attach to the request from any shell. */
   readonly digest: string;
   readonly refuse: Refuse;
@@ -57,6 +57,8 @@ export async function readDraft(given: string | SpecInput, options: DraftOptions
     directory,
     sandbox: values.sandbox ?? [],
     configFile: values.config,
+    inputFiles: values.input?.files,
+    sitePolicy: sitePolicyOf(values, env, directory, refuse),
     digest: digestOf({ ...checked[1], ...checked[0] }),
     refuse,
   };
@@ -77,10 +79,10 @@ function check(source: Source): SpecValues {
 
 function describe(issue: z.core.$ZodIssue, source: Source): string[] {
   if (issue.code !== 'unrecognized_keys') return [`${source.placeOf(issue.path)}: ${issue.message}`];
-  const known = Object.keys(specSchema.shape);
+  const known = Object.keys(issue.path.length > 0 ? specSchema.shape.input.unwrap().shape : specSchema.shape);
   return issue.keys.map(
     (key) =>
-      `${source.placeOf([key])}: unknown key.${didYouMean(key, known) || ` The keys are ${known.join(', ')}.`}`,
+      `${source.placeOf([...issue.path, key])}: unknown key.${didYouMean(key, known) || ` The keys are ${known.join(', ')}.`}`,
   );
 }
 
@@ -99,7 +101,9 @@ function withDefaults(
     env: values.env ?? {},
     outputs: values.outputs ?? [],
     submitterPath: withSystemFolders(env['PATH']),
-    ...splitting(values, refuse),
+    input: inputOf(values, env, directory, refuse),
+    ...(values.input ? { jobs: 0 } : splitting(values, refuse)),
+    priority: values.priority ?? 0,
     firstRun: values.firstRun ?? 1,
     bulkSize: values.bulkSize ?? 1,
     release: values.release ?? 'auto',
@@ -158,7 +162,9 @@ function splitting(values: SpecValues, refuse: Refuse): Pick<RequestSpec, 'jobs'
   if (perJob === undefined) {
     if (events !== undefined) refuse('events', 'needs eventsPerJob beside it.');
     return {
-      jobs: jobs ?? refuse('jobs', 'is missing. Add "jobs: 100" or events and eventsPerJob, or pass --jobs.'),
+      jobs:
+        jobs ??
+        refuse('jobs', 'is missing. Add "jobs: 100" or events and eventsPerJob, or input, or pass --jobs.'),
     };
   }
   const total = events ?? perJob * (jobs ?? refuse('eventsPerJob', 'needs events or jobs beside it.'));

@@ -1,7 +1,7 @@
 /** A CMSSW Python configuration is a program, so it is never parsed. Assignments are appended to it. */
 import { range } from '../model/collections.js';
 import { seedPlaceholder, SEEDS_PER_JOB } from '../model/seeds.js';
-import type { EventSplit } from '../model/spec.js';
+import type { EventSplit, InputSpec, RequestSpec } from '../model/spec.js';
 
 export function isPset(file: string, text: string): boolean {
   const signs = /FWCore\.ParameterSet|\bcms\.Process\(|^process\.\w+|^from .* import .*\bprocess\b/m;
@@ -9,7 +9,7 @@ export function isPset(file: string, text: string): boolean {
 }
 
 /** The template of the appended lines. It runs under Python 2 and 3. */
-export function psetEnding(events: EventSplit | undefined): string {
+export function psetEnding({ events, input }: Pick<RequestSpec, 'events' | 'input'>): string {
   return `
 
 # Appended by bulkflow: the values of the job {jobName}.
@@ -18,7 +18,7 @@ import FWCore.ParameterSet.Config as cms
 # To a PoolSource, firstRun and firstEvent mean "drop everything before".
 if process.source.type_() != "PoolSource":
     process.source.firstRun = cms.untracked.uint32({run})
-${events ? eventLines(events) : ''}
+${events ? eventLines(events) : ''}${input ? inputLines(input) : ''}
 _seeds = [${range(SEEDS_PER_JOB).map(seedPlaceholder).join(', ')}]
 
 def _next_seed():
@@ -63,5 +63,13 @@ if hasattr(process.source, "fileNames"):
 process.maxEvents = cms.untracked.PSet(input = cms.untracked.int32({events}))
 if hasattr(process, "externalLHEProducer"):
     process.externalLHEProducer.nEvents = cms.untracked.uint32({events})
+`;
+}
+
+function inputLines({ parents }: InputSpec): string {
+  return `process.source.fileNames = cms.untracked.vstring([{bulkflowInputs}])
+${parents ? 'process.source.secondaryFileNames = cms.untracked.vstring([{bulkflowParents}])' : ''}
+process.source.skipEvents = cms.untracked.uint32({skipEvents})
+process.maxEvents = cms.untracked.PSet(input = cms.untracked.int32({events}))
 `;
 }

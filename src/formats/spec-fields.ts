@@ -1,6 +1,8 @@
 /** The kinds of value a spec holds. Files, flags and variables all give text, so each kind reads text too. */
 import ms, { type StringValue } from 'ms';
 import { z } from 'zod';
+import { InputError } from '../model/errors.js';
+import { setting, type Environment } from '../system/environment.js';
 
 const NOT_TEXT = 'must be text. In YAML, put quotes around a value such as "{seed}" or "a: b".';
 
@@ -91,4 +93,11 @@ export function listOf(
     (value: string | readonly string[]) => (typeof value === 'string' ? [value] : value),
     list,
   );
+}
+
+/** In milliseconds. */
+export function durationSetting(env: Environment, name: string, otherwise: string): number {
+  const result = duration.safeParse(setting(env, name) ?? otherwise);
+  if (!result.success) throw new InputError(`${name}: ${result.error.issues[0]?.message}`);
+  return result.data;
 }

@@ -44,6 +44,34 @@ const env = z.record(z.string().regex(/^(?!bulkflow_)[a-z_]\w*$/i), text, {
       : 'must map names to values, such as {OMP_NUM_THREADS: 1}.',
 });
 
+export const datasetName = parsed('named like /Primary/Processed/TIER', (typed) =>
+  /^\/[\w-]{1,99}\/[\w.-]{1,199}\/[A-Z0-9-]{1,99}$/.test(typed) ? typed : undefined,
+);
+
+const input = z
+  .strictObject(
+    {
+      dataset: filledText,
+      catalogue: filledText,
+      files: listOf(filledText),
+      dbs: z.url({ protocol: /^https?$/ }),
+      parents: yesOrNo,
+      pileup: filledText,
+    },
+    {
+      error: (issue) =>
+        issue.code === 'invalid_type'
+          ? 'must be like {dataset: /A/B/TIER} or {files: ["data/*.root"]}.'
+          : undefined,
+    },
+  )
+  .partial();
+
+/** Commas and blanks separate names too, as on the command line. */
+const siteList = listOf(filledText).transform((entries) =>
+  entries.flatMap((entry) => entry.split(/[\s,]+/).filter(Boolean)),
+);
+
 /** The keys that a request's later submissions may change. */
 export const resourceKeys = {
   memory,
@@ -70,6 +98,13 @@ export const specSchema = z
     jobs: wholeNumber(1, MAX_JOBS),
     events: wholeNumber(1, Number.MAX_SAFE_INTEGER),
     eventsPerJob: wholeNumber(1, 2 ** 31 - 1),
+    input,
+    filesPerJob: wholeNumber(1, MAX_JOBS),
+    siteWhitelist: siteList,
+    siteBlacklist: siteList,
+    trustSiteLists: yesOrNo,
+    siteMap: filledText,
+    priority: wholeNumber(0, 1_000_000),
     firstRun: wholeNumber(1, MAX_RUN),
     bulkSize: wholeNumber(1, MAX_BULK_SIZE),
     release: oneOf('auto', 'manual'),
@@ -96,3 +131,6 @@ export type SpecValues = z.output<typeof specSchema>;
 export type SpecKey = keyof SpecValues;
 
 export type ResourceInput = Pick<SpecInput, keyof typeof resourceKeys>;
+
+/** Throws an error that names where the key was set. */
+export type Refuse = (key: SpecKey, problem: string) => never;

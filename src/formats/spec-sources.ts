@@ -71,7 +71,7 @@ export async function fileSource(file: string): Promise<Source> {
     throw new InputError(`${at(problem.pos[0])}: ${problem.message}. ${hint}`);
   }
   if (!isMap(document.contents)) {
-    throw new InputError(`${file}: a spec is a list of keys and values, such as "name: ttbar".`);
+    throw new InputError(`${file}: must be a list of keys and values, such as "name: ttbar".`);
   }
   return {
     values: valuesOf(document, file),

@@ -1,5 +1,6 @@
 import { seedOf } from './seeds.js';
 import type { RequestSpec } from './spec.js';
+import type { JobInput } from './splitting.js';
 
 /** What sets a job apart from the others of its request, on every attempt. */
 export interface JobIdentity {
@@ -33,9 +34,31 @@ export function identityOf(spec: Numbering & Pick<RequestSpec, 'events'>, job: n
   return { ...identity, firstEvent: skipEvents + 1, skipEvents, events };
 }
 
+const NO_INPUT: JobInput = { files: [], parents: [], skipEvents: 0, events: -1 };
+
+/** The placeholders that stand for several names. As a whole word of the command, each name is an argument. */
+export function inputLists(spec: RequestSpec, input: JobInput = NO_INPUT): Map<string, readonly string[]> {
+  if (!spec.input) return new Map();
+  return new Map([
+    ['inputs', input.files],
+    ...(spec.input.parents ? [['parents', input.parents] as const] : []),
+  ]);
+}
+
 /** The value of every placeholder that this request offers, for one attempt. */
-export function placeholderValues(spec: RequestSpec, job: number, attempt: number): Map<string, string> {
-  const values = { ...identityOf(spec, job), attempt, ...(spec.config && { config: spec.config.path }) };
+export function placeholderValues(
+  spec: RequestSpec,
+  job: number,
+  attempt: number,
+  input: JobInput = NO_INPUT,
+): Map<string, string> {
+  const values = {
+    ...identityOf(spec, job),
+    attempt,
+    ...(spec.config && { config: spec.config.path }),
+    ...(spec.input && { skipEvents: input.skipEvents, events: input.events }),
+    ...Object.fromEntries([...inputLists(spec, input)].map(([name, files]) => [name, files.join(' ')])),
+  };
   return new Map(Object.entries(values).map(([name, value]) => [name, String(value)]));
 }
 

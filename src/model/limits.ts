@@ -20,3 +20,6 @@ export const MAX_SPEC_BYTES = 1024 * 1024;
 
 /** Fully expanded CMSSW configurations reach a few megabytes. */
 export const MAX_CONFIG_BYTES = 32 * 1024 * 1024;
+
+/** About a million files. */
+export const MAX_CATALOGUE_BYTES = 256 * 1024 * 1024;

@@ -18,6 +18,7 @@ export const workflowIds = {
   request: (request: string): string => request,
   bulk: ({ request, bulk }: BulkId): string => `${request}/bulk-${bulk}`,
   job: ({ request, job }: JobId): string => `${request}/job-${job}`,
+  workQueue: (request: string): string => `${request}/work-queue`,
   tracker: (storeId: string, scheduler: string): string => `tracker/${scheduler}/${storeId}`,
 };
 

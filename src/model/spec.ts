@@ -1,3 +1,5 @@
+import type { Splitting } from './splitting.js';
+
 /** A request as it runs: checked, with every default filled in. */
 export interface RequestSpec {
   readonly name: string;
@@ -8,9 +10,14 @@ export interface RequestSpec {
   readonly outputs: readonly string[];
   readonly submitterPath: string;
 
+  /** 0 with an input, whose jobs the ledger counts as they are planned. */
   readonly jobs: number;
   readonly firstRun: number;
   readonly events?: EventSplit;
+  readonly input?: InputSpec;
+  /** Absent if jobs may run anywhere. */
+  readonly sites?: SitePolicy;
+  readonly priority: number;
 
   /** The size the request started with. The ledger has the current one. */
   readonly bulkSize: number;
@@ -56,4 +63,40 @@ export interface Resources {
   readonly container?: string;
   /** Lines in the scheduler's own language. */
   readonly directives: readonly string[];
+}
+
+export interface InputSpec {
+  readonly dataset?: string;
+  readonly pileup?: string;
+  /** Whether jobs also read their files' parents. */
+  readonly parents: boolean;
+  readonly splitting: Splitting;
+  readonly services: DataServices;
+}
+
+/** Addresses, or a catalogue file's path, as they were at submission. Plain files have none. */
+export interface DataServices {
+  readonly catalogue?: string;
+  readonly dbs?: string;
+  readonly phedex?: string;
+  readonly rucio?: string;
+  readonly locateBy?: 'replicas' | 'subscriptions';
+}
+
+export interface SiteSources {
+  readonly cric?: string;
+  readonly sitedb?: string;
+  readonly file?: string;
+}
+
+export interface SitePolicy {
+  readonly whitelist: readonly string[];
+  readonly blacklist: readonly string[];
+  /** Jobs read their input from afar, so only the lists say where they run. */
+  readonly trust: boolean;
+  readonly sources: SiteSources;
+}
+
+export function usesWorkQueue(spec: RequestSpec): boolean {
+  return spec.input !== undefined || spec.sites !== undefined;
 }

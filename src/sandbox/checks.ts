@@ -1,7 +1,8 @@
 /** Finds at submission the mistakes that would otherwise fail every job. */
 import { access, constants, open } from 'node:fs/promises';
 import { isAbsolute, normalize } from 'node:path';
-import type { Draft, Refuse } from '../formats/draft.js';
+import type { Draft } from '../formats/draft.js';
+import type { Refuse } from '../formats/spec-schema.js';
 import { didYouMean } from '../formats/suggest.js';
 import { InputError } from '../model/errors.js';
 import { placeholderNames } from '../model/identity.js';

@@ -31,7 +31,7 @@ async function withConfig(draft: Draft): Promise<Omit<Inspected, 'entries'>> {
   if (draft.configFile === undefined) return { spec: draft.spec };
   const source = resolve(draft.directory, draft.configFile);
   try {
-    const { language, template, renamed } = await readJobConfig(source, draft.spec.events);
+    const { language, template, renamed } = await readJobConfig(source, draft.spec);
     const spec: RequestSpec = {
       ...draft.spec,
       config: { path: nameInSandbox(draft.directory, source), language },

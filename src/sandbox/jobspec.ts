@@ -1,8 +1,9 @@
 /** Renders a request for the node's shell. Users' text appears only inside single quotes, set-up lines aside. */
-import { identityOf, placeholderNames } from '../model/identity.js';
+import { identityOf, inputLists, placeholderNames } from '../model/identity.js';
 import { parseTemplate, variableOf } from '../model/placeholders.js';
 import { MAX_SEED, SEED_STEP, SEEDS_PER_JOB } from '../model/seeds.js';
 import type { RequestSpec } from '../model/spec.js';
+import type { JobInput } from '../model/splitting.js';
 import { quote } from '../system/shell.js';
 
 /** One word, in which each placeholder has become its variable. */
@@ -12,6 +13,12 @@ function word(template: string): string {
     return part.text === '' ? '' : quote(part.text);
   });
   return parts.join('') || "''";
+}
+
+/** A list that is a whole word is split at its line ends, into an argument for each name. */
+function argumentsOf(spec: RequestSpec, template: string): string {
+  const list = [...inputLists(spec).keys()].find((name) => template === `{${name}}`);
+  return list ? `$bulkflow_lines_${list}` : word(template);
 }
 
 function shellFunction(name: string, lines: readonly string[]): string {
@@ -44,7 +51,11 @@ export function renderJobSpec(spec: RequestSpec, firstJob: number): string {
       'bulkflow_export_env',
       Object.entries(spec.env).map(([name, value]) => `export ${name}=${word(value)}`),
     ),
-    shellFunction('bulkflow_command', [`bulkflow_exec ${spec.command.map(word).join(' ')}`]),
+    shellFunction('bulkflow_command', [
+      'set -f',
+      "IFS='\n'",
+      `bulkflow_exec ${spec.command.map((template) => argumentsOf(spec, template)).join(' ')}`,
+    ]),
     shellFunction(
       'bulkflow_each_output',
       spec.outputs.map((pattern) => `"$1" ${word(pattern)} || return`),
@@ -57,4 +68,30 @@ export function renderJobSpec(spec: RequestSpec, firstJob: number): string {
 export function renderSetup(spec: RequestSpec): string {
   const check = 'bulkflow_status=$?; [ "$bulkflow_status" = 0 ] || exit "$bulkflow_status"';
   return spec.setup.map((entry) => `${entry}\n${check}\n`).join('');
+}
+
+/** CMSSW takes a bare path for a logical file name. */
+function forCmssw(name: string): string {
+  return JSON.stringify(/^(\/store\/|\w+:)/.test(name) ? name : `file:${name}`);
+}
+
+/** For each index of a bulk with an input, what its job reads. */
+export function renderMembers(
+  spec: RequestSpec,
+  jobs: readonly number[],
+  inputs: ReadonlyMap<number, JobInput>,
+): string {
+  const cases = jobs.map((job, index) => {
+    const input = inputs.get(job);
+    if (!input) throw new Error(`The ledger has no input for job ${job} of ${spec.name}`);
+    const isCmssw = spec.config !== undefined && spec.config.language !== 'text';
+    const lists = [...inputLists(spec, input)].flatMap(([name, files]) => [
+      `export ${variableOf(name)}=${quote(files.join(' '))}`,
+      `bulkflow_lines_${name}=${quote(files.join('\n'))}`,
+      ...(isCmssw ? [`bulkflow_quoted_${name}=${quote(files.map(forCmssw).join(', '))}`] : []),
+    ]);
+    const events = `export BULKFLOW_SKIP_EVENTS=${input.skipEvents} BULKFLOW_EVENTS=${input.events}`;
+    return `${index}) ${[`bulkflow_offset=${job - (jobs[0] ?? 0)}`, events, ...lists].join('; ')} ;;`;
+  });
+  return ['case $bulkflow_offset in', ...cases, 'esac', ''].join('\n');
 }

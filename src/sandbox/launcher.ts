@@ -12,6 +12,8 @@ export interface Launch {
   readonly manifest: Manifest;
   /** For a node that does not see the home: the file to leave the results in. */
   readonly archive?: string;
+  /** The site that the submission is charged to. */
+  readonly site?: string;
   /** The image to run the command in, unless the scheduler does that. */
   readonly container?: string;
 }
@@ -43,6 +45,7 @@ export async function renderLauncher(launch: Launch): Promise<string> {
     '#!/bin/sh',
     ...whereabouts(launch),
     `seconds=${timeMs ? Math.ceil(timeMs / 1000) : ''} gpus=${gpus || ''} container=${quote(launch.container ?? '')}`,
+    `site=${quote(launch.site ?? '')}`,
     await nodeScript('run.sh'),
     'case $1 in',
     ...slots,

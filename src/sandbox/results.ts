@@ -24,8 +24,8 @@ export async function clearMarker(layout: RequestLayout, { job, attempt, event }
 export async function readResult(layout: RequestLayout, id: AttemptId): Promise<AttemptEnd | undefined> {
   const file = join(layout.attempt(id), 'result');
   const text = (await ifExists(readFile(file, 'utf8'))) ?? '';
-  const [whole, host, status, stage = '', remark = ''] =
-    /^(.*)\n(\d{1,3})\n(\w+) ?(.*)\nend\n$/.exec(text) ?? [];
+  const [whole, host, site, status, stage = '', remark = ''] =
+    /^(\S*) (.*)\n(\d{1,3})\n(\w+) ?(.*)\nend\n$/.exec(text) ?? [];
   if (!whole) return undefined;
   const exitCode = Number(status);
   const failure = failureOf(stage, exitCode, remark);
@@ -38,6 +38,7 @@ export async function readResult(layout: RequestLayout, id: AttemptId): Promise<
     failure,
     exitCode,
     host,
+    site: site || undefined,
     startedAt: await startOf(layout, id),
     endedAt: Math.round((await stat(file)).mtimeMs),
     outputs,

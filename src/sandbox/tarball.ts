@@ -6,8 +6,9 @@ import { Header } from 'tar';
 import { psetEnding } from '../formats/pset.js';
 import type { RequestLayout } from '../model/layout.js';
 import type { RequestSpec } from '../model/spec.js';
+import type { JobInput } from '../model/splitting.js';
 import { publish } from '../system/files.js';
-import { renderJobSpec, renderSetup } from './jobspec.js';
+import { renderJobSpec, renderMembers, renderSetup } from './jobspec.js';
 import { nodeScript, OWN_FOLDER } from './node-scripts.js';
 import { snapshotFile } from './snapshot.js';
 
@@ -21,15 +22,17 @@ const COPY_CHUNK_BYTES = 4 * 2 ** 20;
 export async function buildTarball(
   layout: RequestLayout,
   spec: RequestSpec,
-  { bulk, firstJob }: { readonly bulk: number; readonly firstJob: number },
+  { bulk, jobs }: { readonly bulk: number; readonly jobs: readonly number[] },
+  inputs: ReadonlyMap<number, JobInput> = new Map(),
 ): Promise<void> {
   const files = {
-    'jobspec.sh': renderJobSpec(spec, firstJob),
+    'jobspec.sh': renderJobSpec(spec, jobs[0] ?? 0),
+    ...(spec.input && { 'members.sh': renderMembers(spec, jobs, inputs) }),
     'setup.sh': renderSetup(spec),
     'updateConfig.sh': await nodeScript('updateConfig.sh'),
     'outputs.sh': await nodeScript('outputs.sh'),
     'job.sh': await nodeScript('job.sh'),
-    ...(spec.config?.language === 'pset' && { 'pset-ending.py': psetEnding(spec.events) }),
+    ...(spec.config?.language === 'pset' && { 'pset-ending.py': psetEnding(spec) }),
   };
   const entries = Object.entries(files).flatMap(([name, text]) => tarEntry(`${OWN_FOLDER}/${name}`, text));
   await publish(layout.tarball(bulk), async (file) => {

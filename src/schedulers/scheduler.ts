@@ -1,3 +1,4 @@
+import type { SiteRoute } from '../model/site-map.js';
 import type { RequestSpec } from '../model/spec.js';
 import type { Failure } from '../model/states.js';
 import type { RunCommand } from './command.js';
@@ -16,6 +17,8 @@ export interface Submission {
   readonly directory: string;
   readonly script: string;
   readonly tarball: string;
+  /** Where its jobs may run, if that is restricted. Just one site, unless the scheduler `choosesSite`. */
+  readonly sites?: readonly SiteRoute[];
 }
 
 export interface Prepared extends Submission {
@@ -75,6 +78,8 @@ export interface Scheduler {
   render?(submission: Submission): string;
   /** What is wrong with a spec for this scheduler, as a key and a sentence. */
   specProblem?(spec: RequestSpec): readonly [key: 'name' | 'directives', problem: string] | undefined;
+  /** Why it cannot send jobs to this site, if it cannot. */
+  cannotReach?(site: SiteRoute): string | undefined;
   /** For `doctor`: says how the scheduler is, or throws. */
   check?(): Promise<string>;
   /** The most slots that one submission may have. */
@@ -94,6 +99,7 @@ export interface Scheduler {
   readonly fileDelayMs?: number;
   readonly maxSandboxBytes?: number;
   readonly needsProxy?: boolean;
+  readonly choosesSite?: boolean;
   /** The scheduler itself starts `resources.container`. Otherwise the node's script does, with Apptainer. */
   readonly startsContainers?: boolean;
 }

@@ -1,16 +1,22 @@
 /** A bulk's rows, from its claim to its cleanup. */
-import { range } from '../model/collections.js';
+import { range, toRuns } from '../model/collections.js';
 import { jobNameOf } from '../model/identity.js';
 import { workflowIds, type BulkId, type BulkProgress } from '../model/messages.js';
+import type { Site } from '../model/site-map.js';
 import { UNFINISHED_PHASES } from '../model/states.js';
+import { sitesIn } from './elements.js';
 import { notifyRequest, withdraw } from './outbox.js';
+import { nextRelease } from './placement.js';
 import { NotInLedgerError, updateRequest, withRequest, type Locked } from './requests.js';
 import type { BulkRow, Database, JobRow } from './tables.js';
 import { addTrigger, hasFired, removeTriggers, RESUBMISSION } from './triggers.js';
 
 export interface Bulk extends BulkProgress {
   readonly bulk: number;
-  readonly firstJob: number;
+  /** By index. */
+  readonly jobs: readonly number[];
+  readonly sites?: readonly Site[];
+  readonly chargedSite?: string;
   readonly state: BulkRow['State'];
   readonly createdAt: number;
 }
@@ -25,7 +31,9 @@ async function findBulk(db: Database, { request, bulk }: BulkId): Promise<Bulk |
   return (
     row && {
       bulk,
-      firstJob: row.FirstJob,
+      jobs: (JSON.parse(row.Jobs) as [number, number][]).flatMap(([first, count]) => range(count, first)),
+      sites: sitesIn(row.Sites),
+      chargedSite: row.ChargedSite ?? undefined,
       size: row.Size,
       state: row.State,
       done: row.DoneCount,
@@ -60,19 +68,30 @@ export function isSettled(bulk: Bulk): boolean {
 
 /**
  * Advances the request's iterator by one bulk. Asked again for the same number it gives the bulk it made
- * before; with no jobs left, nothing.
+ * before; with no jobs that can go now, nothing.
  */
 export function claimBulk(db: Database, id: BulkId, size: number): Promise<Bulk | undefined> {
   return withRequest(db, id.request, async (locked) => {
     const { trx, request } = locked;
-    if (id.bulk === request.nextBulk && request.unreleasedJobs > 0) {
-      const claimed = Math.min(size, request.unreleasedJobs);
+    const release = id.bulk === request.nextBulk && (await nextRelease(trx, request, size));
+    if (release) {
+      const claimed = release.jobs.length;
+      for (const [element, left] of release.left) {
+        await trx
+          .updateTable('bf_Element')
+          .set('Unreleased', left)
+          .where('Request', '=', id.request)
+          .where('Element', '=', element)
+          .execute();
+      }
       await trx
         .insertInto('bf_Bulk')
         .values({
           Request: id.request,
           Bulk: id.bulk,
-          FirstJob: request.nextJob,
+          Jobs: JSON.stringify(toRuns(release.jobs)),
+          Sites: release.sites?.eligible.join() ?? null,
+          ChargedSite: release.sites?.charged ?? null,
           Size: claimed,
           State: 'claimed',
           DoneCount: 0,
@@ -82,7 +101,7 @@ export function claimBulk(db: Database, id: BulkId, size: number): Promise<Bulk 
         })
         .execute();
       await updateRequest(locked, {
-        NextJob: request.nextJob + claimed,
+        ReleasedCount: request.releasedJobs + claimed,
         NextBulk: id.bulk + 1,
         OpenBulks: request.openBulks + 1,
       });
@@ -95,7 +114,7 @@ export function claimBulk(db: Database, id: BulkId, size: number): Promise<Bulk 
 export async function registerJobs(locked: Locked, bulk: Bulk, cacheArea: string): Promise<void> {
   const { trx, request } = locked;
   const inBulk = bulk.size > 1;
-  const jobs = range(bulk.size, bulk.firstJob).map((job, index): JobRow => ({
+  const jobs = bulk.jobs.map((job, index): JobRow => ({
     JobSpecID: jobNameOf(request.spec, job),
     Request: request.name,
     Job: job,
@@ -116,7 +135,7 @@ export async function registerJobs(locked: Locked, bulk: Bulk, cacheArea: string
   await trx.insertInto('js_JobSpec').values(jobs).execute();
   const ids = jobs.map((job) => job.JobSpecID);
   if (inBulk) {
-    const parent = jobNameOf(request.spec, bulk.firstJob);
+    const parent = jobNameOf(request.spec, bulk.jobs[0] ?? 0);
     const members = ids.map((id, index) => ({ JobSpecID: id, ParentJob: parent, Index: index }));
     await trx.insertInto('js_BulkJobs').values(members).execute();
   }
@@ -136,7 +155,7 @@ export function beginCleanup(db: Database, id: BulkId): Promise<void> {
       .where('Request', '=', id.request)
       .where('Bulk', '=', id.bulk);
     const unfinished = await members.select('Job').where('State', 'in', UNFINISHED_PHASES).limit(1).execute();
-    const parent = jobNameOf(request.spec, bulk.firstJob);
+    const parent = jobNameOf(request.spec, bulk.jobs[0] ?? 0);
     if (unfinished.length > 0 || !(await hasFired(trx, parent, RESUBMISSION.trigger))) {
       throw new Error(`${workflowIds.bulk(id)} cannot be cleaned up: a job may still need its tarball`);
     }

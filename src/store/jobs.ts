@@ -105,7 +105,7 @@ export async function finishJobs(
         RESUBMISSION,
       )
     ) {
-      await updateBulk(locked, bulk, { State: 'settled' });
+      await updateBulk(locked, bulk, { State: 'settled', ChargedSite: null });
       const workflowId = workflowIds.bulk({ request: request.name, bulk });
       await post(locked, [{ workflowId, signal: 'bulkSettled', args: [] }]);
     }

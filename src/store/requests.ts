@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { hasRoom, type Iterator } from '../model/release.js';
-import type { RequestSpec } from '../model/spec.js';
+import { usesWorkQueue, type RequestSpec } from '../model/spec.js';
 import { isFinal, LIVE_PHASES, type FinalState, type JobCounts, type RequestState } from '../model/states.js';
 import type { Database, RequestRow, Trx } from './tables.js';
 
@@ -14,7 +14,12 @@ export interface Request extends Iterator {
   readonly notice?: string;
   readonly hold?: { readonly reason: string; readonly count: number; readonly until: number };
   readonly queueNote?: string;
-  readonly nextJob: number;
+  readonly jobCount: number;
+  readonly releasedJobs: number;
+  readonly elementCount: number;
+  /** False while blocks are still being queued. */
+  readonly planned: boolean;
+  readonly planProblem?: string;
   readonly nextBulk: number;
   readonly finished: Readonly<Record<FinalState, number>>;
   readonly createdAt: number;
@@ -43,11 +48,15 @@ function toRequest(row: RequestRow): Request {
     hold: row.Hold === null ? undefined : { reason: row.Hold, count: row.HoldCount, until: row.HoldUntil },
     queueNote: row.QueueNote ?? undefined,
     bulkSize: row.BulkSize,
-    nextJob: row.NextJob,
+    jobCount: row.JobCount,
+    releasedJobs: row.ReleasedCount,
+    elementCount: row.ElementCount,
+    planned: row.Planned === 1,
+    planProblem: row.PlanProblem ?? undefined,
     nextBulk: row.NextBulk,
     openBulks: row.OpenBulks,
-    unreleasedJobs: row.Killed ? 0 : row.JobCount - row.NextJob,
-    unfinishedJobs: row.NextJob - finished.succeeded - finished.failed - finished.killed,
+    unreleasedJobs: row.Killed ? 0 : row.JobCount - row.ReleasedCount,
+    unfinishedJobs: row.ReleasedCount - finished.succeeded - finished.failed - finished.killed,
     finished,
     createdAt: row.CreatedAt,
     endedAt: row.EndedAt ?? undefined,
@@ -72,7 +81,10 @@ export async function addRequest(
     QueueNote: null,
     BulkSize: spec.bulkSize,
     JobCount: spec.jobs,
-    NextJob: 0,
+    ReleasedCount: 0,
+    ElementCount: 0,
+    Planned: usesWorkQueue(spec) ? 0 : 1,
+    PlanProblem: null,
     NextBulk: 0,
     OpenBulks: 0,
     SucceededCount: 0,
@@ -147,16 +159,16 @@ export function canRelease(request: Request): boolean {
 
 /** True once every job has been released, has ended, and has been cleaned up after. */
 export function isComplete(request: Request): boolean {
-  return request.unreleasedJobs === 0 && request.openBulks === 0;
+  return (request.planned || request.killed) && request.unreleasedJobs === 0 && request.openBulks === 0;
 }
 
 export function closeRequest(db: Database, name: string): Promise<void> {
   return withRequest(db, name, async (locked) => {
     const { request } = locked;
     if (isFinal(request.state) || !isComplete(request)) return;
-    const { succeeded, failed } = request.finished;
-    const ending = request.killed || failed === 0 ? 'killed' : 'failed';
-    const state = succeeded === request.spec.jobs ? 'succeeded' : ending;
+    const { succeeded, killed, failed } = request.finished;
+    const ending = request.killed || (killed > 0 && failed === 0) ? 'killed' : 'failed';
+    const state = request.planned && succeeded > 0 && succeeded === request.jobCount ? 'succeeded' : ending;
     await updateRequest(locked, { State: state, EndedAt: Date.now(), ...NO_HOLD, QueueNote: null });
   });
 }
@@ -176,9 +188,9 @@ export function countJobs(db: Database, name: string): Promise<{ request: Reques
     // On MySQL the second query may see a bulk that was released after the first.
     const running = Math.min(live.find((row) => row.State === 'running')?.count ?? 0, unfinishedJobs);
     const queued = Math.min(live.find((row) => row.State === 'queued')?.count ?? 0, unfinishedJobs - running);
-    const total = request.spec.jobs;
+    const total = request.jobCount;
     const waiting = unreleasedJobs + unfinishedJobs - queued - running;
-    const killed = finished.killed + total - request.nextJob - unreleasedJobs;
+    const killed = finished.killed + total - request.releasedJobs - unreleasedJobs;
     return { request, counts: { total, waiting, queued, running, ...finished, killed } };
   });
 }

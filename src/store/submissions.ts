@@ -3,9 +3,11 @@ import { sql } from 'kysely';
 import { chunks } from '../model/collections.js';
 import type { Manifest } from '../model/manifest.js';
 import type { BulkId } from '../model/messages.js';
+import type { Site, SiteRoute } from '../model/site-map.js';
 import { randomKey } from '../system/files.js';
 import { jobsOf, updateJobs } from './jobs.js';
 import type { Ledger } from './ledger.js';
+import { placeBulk } from './placement.js';
 import { withRequest, type Locked } from './requests.js';
 import type { Database, JobRow, SubmissionRow } from './tables.js';
 
@@ -18,6 +20,7 @@ export interface StoredSubmission extends BulkId {
   readonly handle?: string;
   readonly indices: readonly number[];
   readonly jobsPerSlot: number;
+  readonly sites?: readonly SiteRoute[];
 }
 
 export interface Planned extends StoredSubmission {
@@ -34,6 +37,7 @@ function toSubmission(row: SubmissionRow): StoredSubmission {
     jobsPerSlot,
     indices: JSON.parse(row.Indices) as number[],
     handle: row.Handle ?? undefined,
+    sites: row.Routes === null ? undefined : (JSON.parse(row.Routes) as SiteRoute[]),
   };
 }
 
@@ -66,6 +70,7 @@ export async function bulksToDispatch(db: Database, request: string): Promise<nu
     .select('Bulk')
     .where('Request', '=', request)
     .where('State', '=', 'submitted')
+    .where((row) => row('Sites', 'is', null).or('ChargedSite', 'is not', null))
     .where('Bulk', 'in', [...wanted])
     .orderBy('Bulk')
     .execute();
@@ -77,6 +82,7 @@ export function planSubmission(
   { db, storeId }: Ledger,
   id: BulkId,
   maxSlots: number,
+  routesTo?: (sites: readonly Site[]) => readonly SiteRoute[],
 ): Promise<Planned | undefined> {
   return withRequest(db, id.request, async (locked) => {
     const { trx, request } = locked;
@@ -87,7 +93,8 @@ export function planSubmission(
       .orderBy('Job')
       .limit(maxSlots * request.spec.pack)
       .execute();
-    if (due.length === 0) return undefined;
+    const sites = due.length > 0 ? await placeBulk(locked, id.bulk) : undefined;
+    if (due.length === 0 || sites?.length === 0) return undefined;
     const slots = chunks(due, request.spec.pack);
     const row: SubmissionRow = {
       SubmissionKey: `bf-${storeId}-${request.key}-${randomKey()}`,
@@ -96,6 +103,7 @@ export function planSubmission(
       State: 'planned',
       Handle: null,
       Indices: JSON.stringify(slots.map(([first]) => first?.BulkIndex)),
+      Routes: sites && routesTo ? JSON.stringify(routesTo(sites)) : null,
       JobsPerSlot: Math.min(request.spec.pack, due.length),
     };
     await trx.insertInto('bf_Submission').values(row).execute();

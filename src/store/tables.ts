@@ -1,5 +1,6 @@
 /** The ledger's tables. Those named `js_` and `tr_` are ProdAgent's. Times are epoch milliseconds. */
 import type { Kysely, Transaction } from 'kysely';
+import type { SiteState } from '../model/matching.js';
 import type { Signals } from '../model/messages.js';
 import type { Cause, FinalState, JobPhase, RequestState } from '../model/states.js';
 
@@ -24,7 +25,11 @@ export interface RequestRow {
   QueueNote: string | null;
   BulkSize: number;
   JobCount: number;
-  NextJob: number;
+  ReleasedCount: number;
+  /** Blocks queued so far. Until all are, `JobCount` grows. */
+  ElementCount: number;
+  Planned: Bit;
+  PlanProblem: string | null;
   NextBulk: number;
   OpenBulks: number;
   SucceededCount: number;
@@ -37,7 +42,12 @@ export interface RequestRow {
 export interface BulkRow {
   Request: string;
   Bulk: number;
-  FirstJob: number;
+  /** As JSON, runs of [first job, count]. */
+  Jobs: string;
+  /** Where it may run, from the locations it was acquired with. */
+  Sites: string | null;
+  /** The site whose threshold its unfinished jobs count against. */
+  ChargedSite: string | null;
   Size: number;
   State: 'claimed' | 'registered' | 'submitted' | 'settled' | 'cleaning' | 'cleaned';
   DoneCount: number;
@@ -106,6 +116,8 @@ export interface SubmissionRow {
   /** As JSON, the bulk index of each slot's first job. */
   Indices: string;
   JobsPerSlot: number;
+  /** As JSON, how its sites are reached. */
+  Routes: string | null;
 }
 
 export interface FlagRow {
@@ -143,7 +155,34 @@ export interface WorkerRow {
   Problem: string | null;
 }
 
+export interface ElementRow {
+  Request: string;
+  Element: number;
+  /** As JSON, its block and that block's parents. */
+  Reading: string;
+  FirstJob: number;
+  JobCount: number;
+  Unreleased: number;
+  /** As JSON, the last known locations. */
+  Need: string | null;
+  Sites: string | null;
+  Reason: string | null;
+  Since: number;
+}
+
+export interface SiteRow {
+  Site: string;
+  State: SiteState | null;
+  MaxJobs: number | null;
+  FeedState: SiteState | null;
+  FeedMaxJobs: number | null;
+  ChangedAt: number;
+}
+
 export interface Tables {
+  bf_Element: ElementRow;
+  bf_JobInput: { Request: string; Job: number; Input: string };
+  bf_Site: SiteRow;
   bf_Store: { Singleton: 1; StoreID: string };
   bf_Request: RequestRow;
   bf_Bulk: BulkRow;

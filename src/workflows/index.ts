@@ -2,3 +2,4 @@ export { BulkJobWorkflow } from './bulk.js';
 export { JobWorkflow } from './job.js';
 export { RequestWorkflow } from './request.js';
 export { TrackerWorkflow } from './tracker.js';
+export { WorkQueueWorkflow } from './work-queue.js';

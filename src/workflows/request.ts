@@ -57,7 +57,12 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
         } else if (order?.kind === 'kill') {
           await ledger.killRequest(request);
         } else if (order?.kind === 'release' || view.hasRoom) {
-          await releaseBulk(request, view);
+          const isReleased = await releaseBulk(request, view);
+          if (order && !isReleased && view.isPlanning) {
+            // The signal came before the first block did.
+            orders.unshift(order);
+            await condition(() => changed || orders[0] !== order);
+          }
         } else {
           await condition(() => changed || orders.length > 0);
         }
@@ -66,12 +71,13 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
   );
 }
 
-async function releaseBulk(request: string, { nextBulk, bulkSize }: RequestView): Promise<void> {
+async function releaseBulk(request: string, { nextBulk, bulkSize }: RequestView): Promise<boolean> {
   const id = { request, bulk: nextBulk };
   const bulk = await ledger.claimBulk(id, bulkSize);
-  if (!bulk) return;
-  const jobs =
-    bulk.size === 1 ? `job ${bulk.firstJob}` : `jobs ${bulk.firstJob} to ${bulk.firstJob + bulk.size - 1}`;
+  if (!bulk) return false;
+  const { firstJob, lastJob, size } = bulk;
+  const span = `${lastJob - firstJob >= size ? `${size} of the ` : ''}jobs ${firstJob} to ${lastJob}`;
+  const jobs = size === 1 ? `job ${firstJob}` : span;
   await unlessRunning(
     startChild(BulkJobWorkflow, {
       workflowId: workflowIds.bulk(id),
@@ -85,6 +91,7 @@ async function releaseBulk(request: string, { nextBulk, bulkSize }: RequestView)
       ],
     }),
   );
+  return true;
 }
 
 function describe(view: RequestView, notice: string | undefined): string {

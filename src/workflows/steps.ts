@@ -16,4 +16,5 @@ const options = { heartbeatTimeout: '8s', cancellationType: 'WAIT_CANCELLATION_C
 /** Steps that touch files or a scheduler. */
 export const steps = proxyActivities<Activities>({ ...options, startToCloseTimeout: '1h' });
 
-export const { track } = proxyActivities<Activities>({ ...options, startToCloseTimeout: '365d' });
+/** Steps that last as long as a request. */
+export const watches = proxyActivities<Activities>({ ...options, startToCloseTimeout: '365d' });

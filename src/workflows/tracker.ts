@@ -1,13 +1,13 @@
 import { condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import { onSignal } from './signals.js';
-import { track } from './steps.js';
+import { watches } from './steps.js';
 
 /** One heartbeating activity for all jobs of a scheduler, so that waiting adds no history. */
 export async function TrackerWorkflow(scheduler: string): Promise<void> {
   const news = { requestOpened: false };
   onSignal('requestOpened', () => (news.requestOpened = true));
 
-  await Promise.race([track(scheduler), condition(() => workflowInfo().continueAsNewSuggested)]);
+  await Promise.race([watches.track(scheduler), condition(() => workflowInfo().continueAsNewSuggested)]);
   // A request may have opened just after the activity's last look at the ledger.
   if (news.requestOpened) await continueAsNew<typeof TrackerWorkflow>(scheduler);
 }

@@ -84,7 +84,7 @@ describe('a bad spec names the file, the key and the likely fix', () => {
     ['name: a\njobs: 1\ncommand: [x, {seed}]', /spec\.yaml:3: command\[1\]: .*quotes/],
     ['name: a\njobs: 1\ncommand: x --fast', /command: must be a list/],
     ['name: a\njobs: 1', /spec\.yaml: command: is missing/],
-    ['', /spec\.yaml: a spec is a list of keys/],
+    ['', /spec\.yaml: must be a list of keys/],
     [Buffer.from('name: a\n# caf\xe9', 'latin1'), /spec\.yaml:2: not UTF-8/],
     ['#'.repeat(2 ** 20 + 1), /larger than the limit of 1 MiB/],
   ])('case %#', (text, message) => expect(read(text)).rejects.toThrow(message));

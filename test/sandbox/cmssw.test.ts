@@ -90,7 +90,7 @@ describe('an old .cfg', () => {
       fc.property(cut, cut, (from, to) => {
         const attempt = () => {
           try {
-            return cfgTemplate(GENERATOR.slice(0, from) + GENERATOR.slice(to), 'job.cfg', undefined).template;
+            return cfgTemplate(GENERATOR.slice(0, from) + GENERATOR.slice(to), 'job.cfg', {}).template;
           } catch (error) {
             return error instanceof InputError ? 'refused' : 'crashed';
           }
@@ -162,5 +162,59 @@ process.RAW = cms.OutputModule("PoolOutputModule", fileName = cms.untracked.stri
     expect(
       new Set(engines.flatMap(({ generator, mix }) => [generator.initialSeed, ...mix.initialSeedSet])).size,
     ).toBe(6);
+  });
+});
+
+describe('with an input', () => {
+  const inputs = new Map([
+    [4, { files: ['/store/a.root'], parents: [], skipEvents: 0, events: -1 }],
+    [
+      900,
+      {
+        files: ['/store/b.root', "/data/it's a *.root"],
+        parents: ['/store/raw.root'],
+        skipEvents: 30,
+        events: 100,
+      },
+    ],
+  ]);
+  const spec = { input: { files: 'unused', parents: true }, eventsPerJob: 100 };
+  const secondJob = async (changes, files = {}) =>
+    (await (await bulkOnNode({ ...spec, ...changes }, files, { inputs })).run(1)).stdout;
+
+  test('a job gets its own run, and each file as an argument', async () => {
+    const printed = await secondJob({
+      command: ['printf', '%s|', '{run}', '{inputs}', '-p={parents}', '{skipEvents}'],
+    });
+    expect(printed).toBe("955|/store/b.root|/data/it's a *.root|-p=/store/raw.root|30|");
+  });
+
+  test('a .cfg gets its files and their parents', async () => {
+    const cfg = 'process R = { source = PoolSource { untracked vstring fileNames = {"old", "older"} } }';
+    expect(
+      valuesOf(await secondJob({ config: 'a.cfg', command: ['cat', 'a.cfg'] }, { 'a.cfg': cfg })),
+    ).toMatchObject({
+      'source.fileNames': `"/store/b.root","file:/data/it's a *.root"`,
+      'source.secondaryFileNames': '"/store/raw.root"',
+      'source.skipEvents': '30',
+      'source.maxEvents': '100',
+    });
+  });
+
+  test.skipIf(!process.env.CI && !program('python3'))('so does a Python configuration', async () => {
+    const files = {
+      'a.py':
+        'import FWCore.ParameterSet.Config as cms\nprocess = cms.Process("R")\nprocess.source = cms.Source("PoolSource")',
+      'FWCore/ParameterSet/Config.py': readFileSync(new URL('../support/cms_stand_in.py', import.meta.url)),
+    };
+    const printed = await secondJob(
+      { config: 'a.py', sandbox: 'FWCore', command: ['python3', '-c', 'import a; a.process.dump()'] },
+      files,
+    );
+    expect(JSON.parse(printed).source).toEqual({
+      fileNames: ['/store/b.root', "file:/data/it's a *.root"],
+      secondaryFileNames: ['/store/raw.root'],
+      skipEvents: 30,
+    });
   });
 });

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { submissions } from '../stand-ins/glite/inspect.js';
 import { record, sh, User } from '../support/user.js';
 import { describeContract } from './contract.js';
-import { describeRequests, IMPATIENT } from './requests.js';
+import { AT_SITES, describeRequests, IMPATIENT } from './requests.js';
 
 const bin = fileURLToPath(new URL('../stand-ins/glite/bin', import.meta.url));
 const user = new User({ ...IMPATIENT, PATH: `${bin}:${process.env.PATH}` });
@@ -98,4 +98,14 @@ test('a sandbox over the limit is refused before anything is sent, unless it com
   });
   expect(ofRequest('big')).toEqual([]);
   expect(await user.ok('submit', file, '--sandbox', 'zeros', '--dry-run')).toMatch(/JobType = "Parametric"/);
+});
+
+test("sites become their storage hosts in the JDL's requirements", async () => {
+  const file = user.spec(
+    { name: 'sited', scheduler: 'glite', command: ['true'], ...AT_SITES.spec },
+    AT_SITES.files,
+  );
+  const plan = await user.ok('submit', file, '--dry-run', '--site-blacklist', '*North');
+  expect(plan).toContain('&& (Member("se.south.example.org", other.GlueCESEBindGroupSEUniqueID));');
+  expect(plan).toMatch(/2 +T2_XX_South\n1 +no site: .*removed by siteBlacklist/);
 });

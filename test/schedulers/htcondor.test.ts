@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { describeWith } from '../support/real-parts.js';
 import { record, sh, User } from '../support/user.js';
 import { describeContract } from './contract.js';
-import { describeRequests, IMPATIENT } from './requests.js';
+import { AT_SITES, describeRequests, IMPATIENT } from './requests.js';
 
 describeWith('a real HTCondor', process.env.BULKFLOW_TEST_HTCONDOR, () => {
   const user = new User(IMPATIENT);
@@ -32,6 +32,16 @@ describeWith('a real HTCondor', process.env.BULKFLOW_TEST_HTCONDOR, () => {
     );
     expect(user.lines('meddled')).toEqual(['0.1', '0.2', '1.1', '1.2', '2.1', '2.2', '3.1', '3.2']);
     expect(await subject.leftovers()).toBe(0);
+  });
+
+  test('a job runs only on a machine of a site that holds its data, and says what it waits for', async () => {
+    user.spec({ name: 'files' }, AT_SITES.files);
+    await submit('sited', sh('echo "{inputs} $BULKFLOW_SITE" >>"$OUTSIDE/sited"'), AT_SITES.spec);
+    await expect.poll(() => user.counts('sited')).toMatchObject({ succeeded: 2, queued: 1 });
+    await expect.poll(() => user.notes('sited')).toMatch(/machine whose GLIDEIN_CMSSite is T2_XX_South/);
+    expect(await queue('DESIRED_Sites')).toEqual(['T2_XX_South']);
+    await user.ok('kill', 'sited');
+    expect(user.lines('sited')).toEqual(['/store/n T2_XX_North', '/store/ns T2_XX_North']);
   });
 
   test('a hold for a passing fault is released, and spends no attempt', async () => {

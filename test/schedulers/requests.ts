@@ -163,3 +163,15 @@ export const IMPATIENT = {
   BULKFLOW_HOLD_LIMIT: '4s',
   SECRET: 'of the worker',
 };
+
+/** Three files, of which the second is at both sites, and the site map for them. */
+export const AT_SITES = {
+  spec: { input: { catalogue: 'files.csv' }, siteMap: 'sites.yaml', jobs: undefined, bulkSize: 5 },
+  files: {
+    'files.csv': 'file,storages\n/store/n,North_Disk\n/store/ns,South_Disk North_Disk\n/store/s,South_Disk\n',
+    'sites.yaml': [
+      'T2_XX_North: {storages: North_Disk, partition: north, hosts: se.north.example.org}',
+      'T2_XX_South: {storages: South_Disk, partition: south, hosts: se.south.example.org}',
+    ].join('\n'),
+  },
+};

@@ -5,7 +5,7 @@ import { findFiles } from '../support/folders.js';
 import { describeWith } from '../support/real-parts.js';
 import { record, sh, untilTouched, User } from '../support/user.js';
 import { describeContract } from './contract.js';
-import { describeRequests, IMPATIENT } from './requests.js';
+import { AT_SITES, describeRequests, IMPATIENT } from './requests.js';
 
 describeWith('a real Slurm', process.env.BULKFLOW_TEST_SLURM, () => {
   const { SLURM_CONF } = process.env;
@@ -43,6 +43,21 @@ describeWith('a real Slurm', process.env.BULKFLOW_TEST_SLURM, () => {
     await user.ok('resume', 'typo', '--queue', 'main');
     await user.ok('wait', 'typo');
     expect(await user.ok('logs', 'typo', '3')).toBe('2 100');
+  });
+
+  test('a job runs only in the partition of a site that holds its data', async () => {
+    user.spec({ name: 'files' }, AT_SITES.files);
+    await submit(
+      'sited',
+      sh('echo "{inputs} $SLURM_JOB_PARTITION $BULKFLOW_SITE" >>"$OUTSIDE/sited"'),
+      AT_SITES.spec,
+    );
+    await user.ok('wait', 'sited');
+    expect(user.lines('sited')).toEqual([
+      '/store/n north T2_XX_North',
+      expect.stringMatching(/^\/store\/ns (north T2_XX_North|south T2_XX_South)$/),
+      '/store/s south T2_XX_South',
+    ]);
   });
 
   test('causes are told apart', async () => {

@@ -1,78 +1,30 @@
 import { sql } from 'kysely';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { range } from '../../src/model/collections.js';
 import { liveAttempts, recordNews } from '../../src/store/attempts.js';
-import { beginCleanup, claimBulk, finishCleanup, getBulk, registerJobs } from '../../src/store/bulks.js';
+import { beginCleanup, claimBulk, finishCleanup, getBulk } from '../../src/store/bulks.js';
 import { markChildrenLost, markChildrenStarted, nextChildren } from '../../src/store/children.js';
 import { readHistories } from '../../src/store/history.js';
 import { recordDecision } from '../../src/store/jobs.js';
 import { killRequest } from '../../src/store/kills.js';
 import { openLedger, type Ledger } from '../../src/store/ledger.js';
-import { dueMessages, markDelivered } from '../../src/store/outbox.js';
-import { addRequest, closeRequest, countJobs, findRequest, withRequest } from '../../src/store/requests.js';
-import { planSubmission, recordHandle } from '../../src/store/submissions.js';
+import { markDelivered } from '../../src/store/outbox.js';
+import { addRequest, closeRequest, findRequest } from '../../src/store/requests.js';
+import { recordHandle } from '../../src/store/submissions.js';
 import { addTrigger, resetFlag, RESUBMISSION, setFlag } from '../../src/store/triggers.js';
-import { randomKey } from '../../src/system/files.js';
 import { describeOnBothEngines } from '../support/databases.js';
-import { newFolder, removeFolder } from '../support/folders.js';
 import { specOf } from '../support/specs.js';
+import { useLedger } from './fixture.js';
 
 const CRASH = { cause: 'exit-code', detail: 'crashed' } as const;
 const RETRY = { retry: true, delayMs: 0 } as const;
 
 describeOnBothEngines((newDatabase) => {
-  const home = newFolder();
-  let ledger: Ledger, db: Ledger['db'], database, env;
-  beforeAll(async () => {
-    database = await newDatabase();
-    env = { BULKFLOW_HOME: home, BULKFLOW_DATABASE_URL: database.url };
-    ({ db } = ledger = await openLedger(env));
-  });
-  afterAll(async () => {
-    await db.destroy();
-    await database.drop();
-    removeFolder(home);
-  });
-
-  /** A new request, and the steps that its workflows would take. */
-  async function newRequest(changes = {}) {
-    const request = `r${randomKey()}`;
-    await addRequest(db, { spec: specOf({ name: request, ...changes }), key: 'key', digest: 'digest' });
-    const locked = (change) => withRequest(db, request, change) as Promise<any>;
-    async function plan(bulk, maxSlots = 1000) {
-      return (await planSubmission(ledger, { request, bulk }, maxSlots))!;
-    }
-    return {
-      request,
-      locked,
-      plan,
-      id: (job) => `${request}-${55 + job}`,
-      submit: async (bulk) => recordHandle(db, await plan(bulk), 'handle'),
-      async register(bulk, size) {
-        const claimed = await claimBulk(db, { request, bulk }, size);
-        await locked((lock) => registerJobs(lock, claimed!, `cache/${bulk}`));
-      },
-      end: (job, attempt, failure?) =>
-        recordNews(db, request, {
-          started: [],
-          ended: [
-            { job, attempt, failure, endedAt: Date.now(), outputs: [{ path: `é${attempt}`, size: 2 ** 40 }] },
-          ],
-        }),
-      counts: async () => (await countJobs(db, request)).counts,
-      messages: async (signal) =>
-        (await dueMessages(db, 'local', 10_000)).filter(
-          (sent) => sent.request === request && sent.signal === signal,
-        ),
-      members: () =>
-        db
-          .selectFrom('js_BulkJobs')
-          .selectAll()
-          .where('JobSpecID', 'like', `${request}%`)
-          .orderBy('Index')
-          .execute(),
-    };
-  }
+  let ledger: Ledger, db: Ledger['db'], env;
+  const newRequest = useLedger(
+    newDatabase,
+    (opened, settings) => ([ledger, db, env] = [opened, opened.db, settings]),
+  );
 
   test('opens again with the same id, and refuses a schema from the future', async () => {
     const again = await openLedger(env);
@@ -94,8 +46,8 @@ describeOnBothEngines((newDatabase) => {
     const { request } = await newRequest();
     const claim = (bulk, size) => claimBulk(db, { request, bulk }, size);
     const firsts = await Promise.all([claim(0, 4), claim(0, 4), claim(0, 4)]);
-    for (const bulk of [...firsts, await claim(0, 9)]) expect(bulk).toMatchObject({ firstJob: 0, size: 4 });
-    expect(await claim(1, 9)).toMatchObject({ firstJob: 4, size: 6 });
+    for (const bulk of [...firsts, await claim(0, 9)]) expect(bulk).toMatchObject({ jobs: range(4) });
+    expect(await claim(1, 9)).toMatchObject({ jobs: range(6, 4) });
     expect(await claim(2, 9)).toBeUndefined();
   });
 

@@ -43,5 +43,5 @@ class Process(PSet):
 
 
 Source = Service = PSet
-uint32 = uint64 = int32 = string = _Value
-untracked = PSet(uint32=uint32, uint64=uint64, int32=int32, string=string, vuint32=vuint32, PSet=PSet)
+uint32 = uint64 = int32 = string = vstring = _Value
+untracked = PSet(uint32=uint32, uint64=uint64, int32=int32, string=string, vstring=vstring, vuint32=vuint32, PSet=PSet)

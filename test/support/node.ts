@@ -14,7 +14,7 @@ import { scratch, type Files } from './folders.js';
 export async function bulkOnNode(
   input,
   files: Files = {},
-  { firstJob = 0, path = process.env.PATH!, shell = ['sh'] } = {},
+  { firstJob = 0, inputs = new Map(), path = process.env.PATH!, shell = ['sh'] } = {},
 ) {
   const directory = scratch(files);
   const home = join(directory, 'home');
@@ -25,11 +25,16 @@ export async function bulkOnNode(
   const inspected = await inspect(draft, home);
   const layout = new RequestLayout(home, { name: 'demo', key: 'key' });
   await writeSnapshot(layout, inspected);
-  await buildTarball(layout, inspected.spec, { bulk: 0, firstJob });
+  await buildTarball(
+    layout,
+    inspected.spec,
+    { bulk: 0, jobs: inputs.size > 0 ? [...inputs.keys()] : [firstJob] },
+    inputs,
+  );
   mkdirSync(layout.inbox);
 
   async function run(index: number, attempt = 1) {
-    const member = { index, attempt, job: firstJob + index };
+    const member = { index, attempt, job: [...inputs.keys()][index] ?? firstJob + index };
     const script = join(directory, 'run.sh');
     writeFileSync(
       script,

@@ -16,6 +16,7 @@ export const specOf = (changes: Partial<RequestSpec> = {}): RequestSpec => ({
   scheduler: 'local',
   resources: { directives: [] },
   pack: 1,
+  priority: 0,
   proxy: false,
   maxAttempts: 3,
   retryDelayMs: 0,

@@ -35,6 +35,7 @@ beforeAll(async () => {
   worker = runWorker({
     ledger,
     endpoint,
+    env,
     log,
     schedulers: { context, load: async () => scheduler },
     signal: stop.signal,

@@ -46,7 +46,12 @@ export async function conclude(
       }
       isBlamed = true;
     }
-    if (end) ended.push({ ...end, submissionKey: submission.key, site: verdict.site ?? scheduler.name });
+    if (end)
+      ended.push({
+        ...end,
+        submissionKey: submission.key,
+        site: verdict.site ?? end.site ?? submission.sites?.[0]?.name ?? scheduler.name,
+      });
   }
   return { ended, unstarted, archive };
 }

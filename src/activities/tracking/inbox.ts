@@ -14,7 +14,7 @@ export async function emptyInbox({ ledger, request, layout, scheduler }: Desk): 
   // A marker whose result is not visible yet stays for the next round.
   const results = await pMap(withEvent('ended'), (marker) => readResult(layout, marker), FILES);
   const ended = results.flatMap((result) =>
-    result ? [{ ...result, site: scheduler.name, event: 'ended' as const }] : [],
+    result ? [{ ...result, site: result.site ?? scheduler.name, event: 'ended' as const }] : [],
   );
   const started = withEvent('started');
   await recordNews(ledger.db, request.name, { started, ended });

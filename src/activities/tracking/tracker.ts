@@ -5,6 +5,7 @@ import { deskFor, type Desk, type Services } from '../services.js';
 import { deliverMessages } from './courier.js';
 import { cancelKilled, submitRetries } from './dispatch.js';
 import { emptyInbox } from './inbox.js';
+import { followSites } from './sites.js';
 import { Survey } from './survey.js';
 
 export interface TrackerActivities {
@@ -14,6 +15,7 @@ export interface TrackerActivities {
 
 /** For looks at the ledger and the inboxes, which trouble no scheduler. */
 const LEDGER_PACE: Pace = { busyMs: 50, quietMs: 500 };
+const SITES_PACE: Pace = { busyMs: 1000, quietMs: 1000 };
 const GLANCE_PACE: Pace = { busyMs: 200, quietMs: 700 };
 
 /** The pause lets retries gather, so that a bulk makes at most one call a second for them. */
@@ -77,6 +79,7 @@ async function track(services: Services, name: string, cancelled: AbortSignal): 
     loop(forEachRequest(emptyInbox)),
     loop(forEachRequest(submitRetries), RETRY_PACE),
     loop(forEachRequest(cancelKilled)),
+    loop(forEachRequest(followSites), SITES_PACE),
     loop(() => deliverMessages(services, name)),
     loop(async () => survey.step(await openDesks()), GLANCE_PACE),
   ]);

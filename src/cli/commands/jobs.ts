@@ -1,8 +1,8 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
-import type { Job } from '../../client.js';
-import { columns, example, print, tell, wholeNumber, withBulkflow } from '../terminal.js';
+import type { Explanation, Job } from '../../client.js';
+import { columns, example, print, printJson, table, tell, wholeNumber, withBulkflow } from '../terminal.js';
 
 const HEADER = ['JOB', 'RUN', 'BULK', 'INDEX', 'STATE', 'ATTEMPTS', 'RESULT'];
 const WIDTHS = [7, 7, 5, 5, 9, 8];
@@ -16,6 +16,20 @@ export function addJobCommands(program: Command): void {
     .addHelpText('after', example("bulkflow jobs ttbar --json | jq -r '.[].outputs[].path'"))
     .action((name: string, { json }: { json?: true }) =>
       withBulkflow((bulkflow) => (json ? printAsJson : printAsTable)(bulkflow.jobs(name))),
+    );
+
+  program
+    .command('explain')
+    .description("tell one job's story, and why it waits")
+    .argument('<name>')
+    .argument('<job>', 'its number, counted from 0', wholeNumber)
+    .option('--json', 'print JSON')
+    .addHelpText('after', example('bulkflow explain skim 12'))
+    .action((name: string, job: number, { json }: { json?: true }) =>
+      withBulkflow(async (bulkflow) => {
+        const explanation = await bulkflow.explain(name, job);
+        await (json ? printJson(explanation) : print(story(explanation)));
+      }),
     );
 
   program
@@ -53,4 +67,24 @@ async function printAsTable(jobs: AsyncIterable<Job>): Promise<void> {
     const result = outputs[0] ? outputs[0].path + more : (attempts.at(-1)?.detail ?? '');
     await print(columns([job, run, bulk ?? '-', index ?? '-', state, attempts.length, result], WIDTHS));
   }
+}
+
+function story({ name, state, reason, since, block, storages, sites, input, attempts }: Explanation): string {
+  const facts = {
+    Block: block,
+    Files: input?.files.join(' '),
+    'Stored at': storages.join(' '),
+    'May run at': sites?.join(' '),
+  };
+  const tries = attempts.map(({ attempt, site, cause, detail }) => [
+    `Attempt ${attempt}`,
+    site === null ? 'has not ended' : `at ${site}: ${cause ? `${cause}, ${detail}` : 'succeeded'}`,
+  ]);
+  const rows = [
+    ...Object.entries(facts).flatMap(([label, value]) => (value ? [[label, value]] : [])),
+    ...tries,
+  ];
+  return [`${name} is ${state}${reason ? ` since ${since}: ${reason}` : ''}`, table(rows)]
+    .join('\n')
+    .trimEnd();
 }

@@ -12,6 +12,12 @@ const SPEC_FLAGS = {
   '--jobs <count>': 'how many jobs to run',
   '--events <count>': 'how many events in all, instead of --jobs',
   '--events-per-job <count>': 'how many events a job takes',
+  '--files-per-job <count>': 'how many files of the input a job takes (default 1)',
+  '--site-whitelist <site...>': 'run only at these sites; patterns such as T2_* work',
+  '--site-blacklist <site...>': 'never run at these',
+  '--trust-site-lists': 'read the input from afar',
+  '--site-map <file>': 'which sites read which storages',
+  '--priority <number>': 'the higher goes first at a site with a threshold (default 0)',
   '--first-run <run>': "the first job's run number (default 1)",
   '--config <file>': 'a file to rewrite for each job',
   '--sandbox <path...>': 'files and folders that jobs need',
@@ -63,7 +69,7 @@ export function addSubmitCommand(program: Command): void {
       if (json) await printJson(submitted);
       else
         await print(
-          `${created ? 'Submitted' : 'Attached to'} ${name}: ${plural(jobs, 'job')}${url ? `\n${url}` : ''}`,
+          `${created ? 'Submitted' : 'Attached to'} ${name}: ${jobs === null ? 'its input is being split into jobs' : plural(jobs, 'job')}${url ? `\n${url}` : ''}`,
         );
       return wait && followToEnd(bulkflow, name);
     });

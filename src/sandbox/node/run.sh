@@ -21,6 +21,12 @@ fi
 
 { read -r host </proc/sys/kernel/hostname; } 2>/dev/null || host=$(uname -n)
 
+# HTCondor chooses among several sites, and its machine says which this is.
+if [ -n "$site" ] && [ -f "${_CONDOR_MACHINE_AD-}" ]; then
+  site=$(awk -F '"' -v site="$site" '/^GLIDEIN_CMSSite = / { site = $2 } END { print site }' "$_CONDOR_MACHINE_AD")
+fi
+if [ -n "$site" ]; then export BULKFLOW_SITE="$site"; fi
+
 # Usage: run_attempt INDEX ATTEMPT JOB FOLDER
 run_attempt() {
   folder=$results/$4
@@ -44,7 +50,7 @@ run_attempt() {
   cd "$results" || return
   rm -rf "$folder/work" 2>/dev/null || { chmod -R u+rwX "$folder/work" && rm -rf "$folder/work"; }
 
-  printf '%s\n' "$host" "$status" "$stage" end >"$folder/result" || return
+  printf '%s\n' "$host $site" "$status" "$stage" end >"$folder/result" || return
   case "$status $stage" in
   *timeout) true >"$news.ended" ;;
   137* | 143*) signalled=1 ;;

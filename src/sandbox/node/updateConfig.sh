@@ -4,10 +4,13 @@
 # Usage: bulkflow_identify INDEX ATTEMPT
 bulkflow_identify() {
   export BULKFLOW_ATTEMPT="$2"
-  export BULKFLOW_JOB=$((bulkflow_first_job + $1))
-  export BULKFLOW_RUN=$((bulkflow_first_run + $1))
+  # With an input, a bulk's jobs need not be neighbours. This sets the job's distance from the first, and its files.
+  bulkflow_offset=$1
+  if [ -f .bulkflow/members.sh ]; then . .bulkflow/members.sh; fi
+  export BULKFLOW_JOB=$((bulkflow_first_job + bulkflow_offset))
+  export BULKFLOW_RUN=$((bulkflow_first_run + bulkflow_offset))
   export BULKFLOW_JOB_NAME="$bulkflow_request-$BULKFLOW_RUN"
-  export BULKFLOW_SEED=$(((bulkflow_first_seed - 1 + $1 * bulkflow_seeds_per_job * bulkflow_seed_step) % bulkflow_max_seed + 1))
+  export BULKFLOW_SEED=$(((bulkflow_first_seed - 1 + bulkflow_offset * bulkflow_seeds_per_job * bulkflow_seed_step) % bulkflow_max_seed + 1))
   if [ -n "$bulkflow_config" ]; then
     export BULKFLOW_CONFIG="$bulkflow_config"
   fi
@@ -41,7 +44,8 @@ bulkflow_fill_in_place() {
 
 # Fills in placeholders. Values come from the environment, so awk never reads one as an escape or a pattern.
 bulkflow_fill() {
-  LC_ALL=C awk -v variables="$bulkflow_variables" \
+  LC_ALL=C INPUTS=${bulkflow_quoted_inputs-} PARENTS=${bulkflow_quoted_parents-} \
+    awk -v variables="$bulkflow_variables bulkflowInputs INPUTS bulkflowParents PARENTS" \
     -v seeds="$bulkflow_seeds_per_job" -v step="$bulkflow_seed_step" -v max_seed="$bulkflow_max_seed" '
     BEGIN {
       count = split(variables, word, " ")

@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import type { SiteRoute } from '../../model/site-map.js';
 import type { RequestSpec, Resources } from '../../model/spec.js';
 import { RESULT_ARCHIVE, type Submission } from '../scheduler.js';
 
@@ -43,7 +44,16 @@ function requirements({ memoryMiB, timeMs, queue }: Resources, own: readonly str
     .join(' && ');
 }
 
-export function renderJdl({ spec: { resources }, indices, script, tarball }: Submission): string {
+/** gLite knows no site names, only which computing elements are bound to a storage host. */
+function nearOneOf(sites: readonly SiteRoute[]): string {
+  const hosts = new Set(sites.flatMap((site) => site.hosts));
+  return (
+    [...hosts].map((host) => `Member(${jdlString(host)}, other.GlueCESEBindGroupSEUniqueID)`).join(' || ') ||
+    'false'
+  );
+}
+
+export function renderJdl({ spec: { resources }, indices, script, tarball, sites }: Submission): string {
   const directives = resources.directives.map(splitDirective);
   const isRequirement = ([name]: [string, string]): boolean => name.toLowerCase() === 'requirements';
   const attributes = {
@@ -63,10 +73,10 @@ export function renderJdl({ spec: { resources }, indices, script, tarball }: Sub
     CpuNumber: resources.cpus,
     SMPGranularity: resources.cpus,
     GPUNumber: resources.gpus || undefined,
-    Requirements: requirements(
-      resources,
-      directives.filter(isRequirement).map(([, value]) => value),
-    ),
+    Requirements: requirements(resources, [
+      ...(sites ? [nearOneOf(sites)] : []),
+      ...directives.filter(isRequirement).map(([, value]) => value),
+    ]),
     ...Object.fromEntries(directives.filter((directive) => !isRequirement(directive))),
   };
   const lines = Object.entries(attributes).flatMap(([name, value]) =>

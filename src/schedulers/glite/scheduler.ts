@@ -120,6 +120,9 @@ export function gliteScheduler(context: SchedulerContext): Scheduler {
     name: 'glite',
     supportsBulk: true,
     needsProxy: true,
+    choosesSite: true,
+    cannotReach: ({ hosts }) =>
+      hosts.length > 0 ? undefined : 'the site map gives gLite no storage host for it',
     maxSandboxBytes: settings.gliteMaxSandbox,
 
     async prepare(submission) {

@@ -13,7 +13,7 @@ export function archiveName(slot: number | '$(ProcId)'): string {
 }
 
 /** Paths are relative to the submission's folder, so that none needs escaping. */
-function ownCommands({ key, spec, bulk, script, tarball }: Submission): Record<string, string> {
+function ownCommands({ key, spec, bulk, script, tarball, sites }: Submission): Record<string, string> {
   return {
     universe: spec.resources.container ? 'container' : 'vanilla',
     executable: basename(script),
@@ -28,7 +28,8 @@ function ownCommands({ key, spec, bulk, script, tarball }: Submission): Record<s
     transfer_output_files: RESULT_ARCHIVE,
     transfer_output_remaps: `"${RESULT_ARCHIVE} = ${archiveName('$(ProcId)')}"`,
     // An evicted job goes back to the queue. It must not start again: only bulkflow retries.
-    requirements: '($(requirements:true)) && NumJobStarts == 0',
+    requirements: `($(requirements:true)) && NumJobStarts == 0${sites ? ' && stringListMember(TARGET.GLIDEIN_CMSSite, DESIRED_Sites)' : ''}`,
+    ...(sites && { 'My.DESIRED_Sites': `"${sites.map(({ name }) => name).join()}"` }),
     hold: 'true',
   };
 }

@@ -87,6 +87,7 @@ export function htcondorScheduler({ run, settings }: SchedulerContext): Schedule
     name: 'htcondor',
     supportsBulk: true,
     startsContainers: true,
+    choosesSite: true,
 
     async prepare(submission) {
       const { directory: cwd } = submission;
@@ -113,7 +114,12 @@ export function htcondorScheduler({ run, settings }: SchedulerContext): Schedule
         if (!ad) return undefined;
         const { release, ...status } = judgeAd(ad, Date.now(), settings.holdLimitMs);
         if (release) toRelease.push(ad);
-        return status;
+        const wanted = submission.sites?.map(({ name }) => name).join(' or ');
+        const atSite =
+          wanted && status.state === 'queued'
+            ? `waiting for a machine whose GLIDEIN_CMSSite is ${wanted}`
+            : undefined;
+        return { ...status, reason: status.reason ?? atSite };
       });
       if (ads.size === 0 && reports.length < submissions.flatMap(({ slots }) => slots).length)
         await confirmEmpty();

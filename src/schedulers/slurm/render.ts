@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import type { Resources } from '../../model/spec.js';
 import type { Submission } from '../scheduler.js';
 
 export const BATCH_SCRIPT = 'batch.sh';
@@ -14,13 +13,15 @@ export function logFile({ directory }: Submission, slot: number): string {
   return join(directory, `slot-${slot}.log`);
 }
 
-function resourceOptions({ memoryMiB, timeMs, cpus, gpus, queue, account }: Resources): string[] {
+function resourceOptions({ spec, sites: [site] = [] }: Submission): string[] {
+  const { memoryMiB, timeMs, cpus, gpus, queue, account } = spec.resources;
   const options = {
     mem: memoryMiB && `${memoryMiB}M`,
     time: timeMs && Math.ceil(timeMs / 60_000),
     'cpus-per-task': cpus,
     gres: gpus && `gpu:${gpus}`,
-    partition: queue,
+    partition: site?.partition ?? queue,
+    constraint: site?.constraint,
     account,
   };
   return Object.entries(options).flatMap(([name, value]) => (value ? [`--${name}=${value}`] : []));
@@ -33,12 +34,12 @@ function ownOptions({ key, indices }: Submission): string[] {
 
 /** The script's options are given again here, where no directive or `SBATCH_` variable can override them. */
 export function sbatchArguments(submission: Submission): string[] {
-  const { directory, spec } = submission;
+  const { directory } = submission;
   const log = join(directory.replaceAll('%', '%%'), 'slot-%a.log');
   return [
     '--parsable',
     ...ownOptions(submission),
-    ...resourceOptions(spec.resources),
+    ...resourceOptions(submission),
     `--chdir=${directory}`,
     `--output=${log}`,
     `--error=${log}`,
@@ -53,7 +54,7 @@ export function renderBatchScript(submission: Submission): string {
   const directives = resources.directives.map((line) => line.replace(/^#SBATCH\s+/, ''));
   return [
     '#!/bin/sh',
-    ...[...directives, ...resourceOptions(resources), ...ownOptions(submission)].map(
+    ...[...directives, ...resourceOptions(submission), ...ownOptions(submission)].map(
       (option) => `#SBATCH ${option}`,
     ),
     '',

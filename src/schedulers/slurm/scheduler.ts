@@ -164,6 +164,9 @@ export function slurmScheduler({ run }: SchedulerContext): Scheduler {
     render: (submission) =>
       `${renderBatchScript(submission)}\n# ${commandLine(['sbatch', ...sbatchArguments(submission)])}`,
 
+    cannotReach: ({ partition, constraint }) =>
+      (partition ?? constraint) ? undefined : 'the site map gives Slurm no partition or constraint for it',
+
     specProblem({ resources }) {
       const problem = resources.directives.map(directiveProblem).find(Boolean);
       return problem ? ['directives', problem] : undefined;

@@ -34,7 +34,10 @@ export async function createLedger(
     .addColumn('QueueNote', 'text')
     .addColumn('BulkSize', 'integer', required)
     .addColumn('JobCount', 'integer', required)
-    .addColumn('NextJob', 'integer', required)
+    .addColumn('ReleasedCount', 'integer', required)
+    .addColumn('ElementCount', 'integer', required)
+    .addColumn('Planned', 'boolean', required)
+    .addColumn('PlanProblem', 'text')
     .addColumn('NextBulk', 'integer', required)
     .addColumn('OpenBulks', 'integer', required)
     .addColumn('SucceededCount', 'integer', required)
@@ -48,7 +51,9 @@ export async function createLedger(
   await table('bf_Bulk')
     .addColumn('Request', ID, required)
     .addColumn('Bulk', 'integer', required)
-    .addColumn('FirstJob', 'integer', required)
+    .addColumn('Jobs', 'text', required)
+    .addColumn('Sites', 'text')
+    .addColumn('ChargedSite', ID)
     .addColumn('Size', 'integer', required)
     .addColumn('State', WORD, required)
     .addColumn('DoneCount', 'integer', required)
@@ -58,6 +63,7 @@ export async function createLedger(
     .addPrimaryKeyConstraint('bf_Bulk_key', ['Request', 'Bulk'])
     .addUniqueConstraint('bf_Bulk_byState', ['Request', 'State', 'Bulk'])
     .addUniqueConstraint('bf_Bulk_line', ['Request', 'InLine', 'Bulk'])
+    .addUniqueConstraint('bf_Bulk_bySite', ['ChargedSite', 'Request', 'Bulk'])
     .execute();
 
   await table('js_JobSpec')
@@ -119,6 +125,7 @@ export async function createLedger(
     .addColumn('Handle', sql`mediumtext`)
     .addColumn('Indices', 'text', required)
     .addColumn('JobsPerSlot', 'integer', required)
+    .addColumn('Routes', 'text')
     .addUniqueConstraint('bf_Submission_byBulk', ['Request', 'Bulk', 'SubmissionKey'])
     .addUniqueConstraint('bf_Submission_byState', ['Request', 'State', 'SubmissionKey'])
     .execute();
@@ -149,6 +156,37 @@ export async function createLedger(
     .addColumn('DueAt', 'bigint', required)
     .addPrimaryKeyConstraint('bf_Outbox_key', ['WorkflowID', 'SignalName'])
     .addUniqueConstraint('bf_Outbox_byTime', ['Scheduler', 'DueAt', 'Token'])
+    .execute();
+
+  await table('bf_Element')
+    .addColumn('Request', ID, required)
+    .addColumn('Element', 'integer', required)
+    .addColumn('FirstJob', 'integer', required)
+    .addColumn('JobCount', 'integer', required)
+    .addColumn('Unreleased', 'integer', required)
+    .addColumn('Sites', 'text')
+    .addColumn('Reason', 'text')
+    .addColumn('Since', 'bigint', required)
+    .addColumn('Need', sql`mediumtext`)
+    .addColumn('Reading', sql`longtext`, required)
+    .addPrimaryKeyConstraint('bf_Element_key', ['Request', 'Element'])
+    .addUniqueConstraint('bf_Element_available', ['Request', 'Unreleased', 'Element'])
+    .execute();
+
+  await table('bf_JobInput')
+    .addColumn('Request', ID, required)
+    .addColumn('Job', 'integer', required)
+    .addColumn('Input', sql`mediumtext`, required)
+    .addPrimaryKeyConstraint('bf_JobInput_key', ['Request', 'Job'])
+    .execute();
+
+  await table('bf_Site')
+    .addColumn('Site', ID, (column) => column.primaryKey())
+    .addColumn('State', WORD)
+    .addColumn('MaxJobs', 'integer')
+    .addColumn('FeedState', WORD)
+    .addColumn('FeedMaxJobs', 'integer')
+    .addColumn('ChangedAt', 'bigint', required)
     .execute();
 
   await table('bf_Worker')

@@ -1,0 +1,46 @@
+/** Acts on changes that come from outside a request: a site's state, its room, a block's new location. */
+import { admit, loadOf } from '../../model/matching.js';
+import { workflowIds } from '../../model/messages.js';
+import type { Failure } from '../../model/states.js';
+import { liveAttempts } from '../../store/attempts.js';
+import { sitesIn } from '../../store/elements.js';
+import { post } from '../../store/outbox.js';
+import { isReadyToRelease, placeBulk, strandedBulks } from '../../store/placement.js';
+import { withRequest } from '../../store/requests.js';
+import { readSiteBook } from '../../store/sites.js';
+import type { Desk } from '../services.js';
+import { bySubmission, liveSlots } from '../slots.js';
+import { accountFor } from './account.js';
+
+const ABORTED: Failure = { cause: 'cancelled', detail: 'its site was set to aborted' };
+
+export async function followSites(desk: Desk): Promise<boolean> {
+  const { ledger, request, scheduler } = desk;
+  const { db } = ledger;
+  if (!request.spec.sites) return false;
+  const book = await readSiteBook(db);
+
+  if (await isReadyToRelease(db, request)) {
+    const workflowId = workflowIds.request(request.name);
+    await withRequest(db, request.name, (locked) =>
+      post(locked, [{ workflowId, signal: 'requestChanged', args: [] }]),
+    );
+  }
+  for (const { Bulk, Sites, Size, DoneCount } of await strandedBulks(db, request.name)) {
+    const canGo = admit(sitesIn(Sites) ?? [], book, { jobs: Size - DoneCount }).sites.length > 0;
+    if (canGo) await withRequest(db, request.name, (locked) => placeBulk(locked, Bulk));
+  }
+
+  if (![...book.values()].some(({ state }) => state === 'aborted')) return false;
+  const slots = await liveSlots(desk, await liveAttempts(db, request.name));
+  const doomed = slots.filter(({ submission }) =>
+    submission.sites?.every(({ name }) => loadOf(book, name).state === 'aborted'),
+  );
+  if (doomed.length === 0) return false;
+  await desk.turns.take(request.name, () => scheduler.cancel(bySubmission(doomed)));
+  await accountFor(
+    desk,
+    doomed.map((slot) => ({ ...slot, verdict: { failure: ABORTED } })),
+  );
+  return true;
+}

@@ -1,0 +1,184 @@
+/** Which jobs go next, and to which sites. */
+import { groupBy, range } from '../model/collections.js';
+import { admit, loadOf, roomAt, type SiteBook } from '../model/matching.js';
+import { hasRoom } from '../model/release.js';
+import type { Site } from '../model/site-map.js';
+import { usesWorkQueue } from '../model/spec.js';
+import { sitesIn } from './elements.js';
+import { openRequests, type Locked, type Request } from './requests.js';
+import { readSiteBook } from './sites.js';
+import type { BulkRow, Database, ElementRow } from './tables.js';
+
+type Available = Pick<ElementRow, 'Element' | 'FirstJob' | 'JobCount' | 'Unreleased' | 'Sites' | 'Reason'>;
+
+export interface Release {
+  readonly jobs: readonly number[];
+  /** For each element that gives jobs, how many it has left afterwards. */
+  readonly left: ReadonlyMap<number, number>;
+  /** All that are eligible, and the one that is charged. */
+  readonly sites?: { readonly eligible: readonly Site[]; readonly charged: Site };
+}
+
+/** Jobs share a bulk only if they share their sites, so elements are grouped by those. */
+async function availableGroups(db: Database, request: string): Promise<Map<string | null, Available[]>> {
+  const rows = await db
+    .selectFrom('bf_Element')
+    .select(['Element', 'FirstJob', 'JobCount', 'Unreleased', 'Sites', 'Reason'])
+    .where('Request', '=', request)
+    .where('Unreleased', '>', 0)
+    .execute();
+  return groupBy(
+    rows.toSorted((a, b) => a.Element - b.Element),
+    (row) => row.Sites,
+  );
+}
+
+const jobsIn = (elements: readonly Available[]): number =>
+  elements.reduce((sum, row) => sum + row.Unreleased, 0);
+
+/** Bulks whose attempts are due and have no usable site. */
+export function strandedBulks(db: Database, request: string): Promise<BulkRow[]> {
+  const open = db
+    .selectFrom('bf_Bulk')
+    .selectAll()
+    .where('Request', '=', request)
+    .where('State', 'in', ['registered', 'submitted']);
+  return open.where('Sites', 'is not', null).where('ChargedSite', 'is', null).execute();
+}
+
+/** Stranded jobs are in no queue, so they take no room from those that can run. */
+async function isUnderMaxQueued(db: Database, request: Request): Promise<boolean> {
+  const bulks = request.spec.sites ? await strandedBulks(db, request.name) : [];
+  const stranded = bulks.reduce((sum, bulk) => sum + bulk.Size - bulk.DoneCount, 0);
+  return (
+    request.state === 'running' &&
+    hasRoom(request.spec, { ...request, unfinishedJobs: request.unfinishedJobs - stranded })
+  );
+}
+
+/** Sites with a threshold go to requests by priority, then age. Gives those that a request must leave to others. */
+export async function sitesOwedToOthers(
+  db: Database,
+  request: Request,
+  book: SiteBook,
+): Promise<Map<Site, string>> {
+  const owed = new Map<Site, string>();
+  if ([...book.values()].every(({ maxJobs }) => maxJobs === undefined)) return owed;
+  const ranked = (await openRequests(db)).toSorted((a, b) => b.spec.priority - a.spec.priority);
+  for (const other of ranked.slice(
+    0,
+    Math.max(
+      0,
+      ranked.findIndex(({ name }) => name === request.name),
+    ),
+  )) {
+    if (!other.spec.sites || !(await isUnderMaxQueued(db, other))) continue;
+    const wanted = [...(await availableGroups(db, other.name)).keys()].flatMap(
+      (sites) => sitesIn(sites) ?? [],
+    );
+    for (const site of wanted)
+      if (loadOf(book, site).maxJobs !== undefined && !owed.has(site)) owed.set(site, other.name);
+  }
+  return owed;
+}
+
+/** The next bulk of at most `size` jobs. Elements that cannot be placed now are passed over, and stay. */
+export async function nextRelease(
+  db: Database,
+  request: Request,
+  size: number,
+): Promise<Release | undefined> {
+  if (request.unreleasedJobs === 0) return undefined;
+  if (!usesWorkQueue(request.spec))
+    return { jobs: range(Math.min(size, request.unreleasedJobs), request.releasedJobs), left: new Map() };
+
+  const book = await readSiteBook(db);
+  const owed = await sitesOwedToOthers(db, request, book);
+  for (const [column, elements] of await availableGroups(db, request.name)) {
+    const jobs = Math.min(size, jobsIn(elements));
+    // More blocks for these sites may be on their way, so a short bulk waits unless nothing else is running.
+    if (jobs < size && !request.planned && request.unfinishedJobs > 0) continue;
+    const eligible = sitesIn(column);
+    if (!eligible) return take(elements, jobs);
+    const [charged] = admit(
+      eligible.filter((site) => !owed.has(site)),
+      book,
+      { jobs },
+    ).sites;
+    if (charged)
+      return { ...take(elements, Math.min(jobs, roomAt(book, charged))), sites: { eligible, charged } };
+  }
+  return undefined;
+}
+
+function take(elements: readonly Available[], count: number): Release {
+  const jobs: number[] = [];
+  const left = new Map<number, number>();
+  for (const { Element, FirstJob, JobCount, Unreleased } of elements) {
+    const share = Math.min(Unreleased, count - jobs.length);
+    if (share === 0) break;
+    jobs.push(...range(share, FirstJob + JobCount - Unreleased));
+    left.set(Element, Unreleased - share);
+  }
+  return { jobs, left };
+}
+
+/** Whether the request should release a bulk without being asked. */
+export async function isReadyToRelease(db: Database, request: Request): Promise<boolean> {
+  return (
+    (await isUnderMaxQueued(db, request)) && (await nextRelease(db, request, request.bulkSize)) !== undefined
+  );
+}
+
+/**
+ * The sites that a bulk's due attempts go to now, from the locations it was acquired with: the same for a
+ * first submission and a resubmission. Empty if it is stranded; nothing if it may run anywhere.
+ */
+export async function placeBulk(
+  { trx, request }: Locked,
+  bulk: number,
+): Promise<readonly Site[] | undefined> {
+  if (!request.spec.sites) return undefined;
+  const row = await trx
+    .selectFrom('bf_Bulk')
+    .selectAll()
+    .where('Request', '=', request.name)
+    .where('Bulk', '=', bulk)
+    .executeTakeFirstOrThrow();
+  const held = (row.ChargedSite ?? undefined) as Site | undefined;
+  const { sites } = admit(sitesIn(row.Sites) ?? [], await readSiteBook(trx), {
+    jobs: row.Size - row.DoneCount,
+    held,
+  });
+  if (sites[0] !== held) {
+    await trx
+      .updateTable('bf_Bulk')
+      .set('ChargedSite', sites[0] ?? null)
+      .where('Request', '=', request.name)
+      .where('Bulk', '=', bulk)
+      .execute();
+  }
+  return sites;
+}
+
+/** For each reason why jobs have no site now, how many. A site that is merely full is no such reason. */
+export async function unplaceableJobs(db: Database, request: Request): Promise<Map<string, number>> {
+  const book = await readSiteBook(db);
+  const closed = (column: string | null): string | undefined => {
+    const sites = sitesIn(column) ?? [];
+    return sites.some((site) => loadOf(book, site).state === 'normal')
+      ? undefined
+      : admit(sites, book, { jobs: 1 }).reason || undefined;
+  };
+  const elements = [...(await availableGroups(db, request.name)).values()].flat();
+  const waiting = [
+    ...elements.map((row) => ({ reason: row.Reason ?? closed(row.Sites), jobs: row.Unreleased })),
+    ...(await strandedBulks(db, request.name)).map((row) => ({
+      reason: closed(row.Sites),
+      jobs: row.Size - row.DoneCount,
+    })),
+  ];
+  const counts = new Map<string, number>();
+  for (const { reason, jobs } of waiting) if (reason) counts.set(reason, (counts.get(reason) ?? 0) + jobs);
+  return counts;
+}
