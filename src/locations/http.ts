@@ -22,6 +22,8 @@ export interface Call<Result> {
   readonly body?: string | URLSearchParams;
   /** Statuses of 400 and above that are answers, for `read` to handle. */
   readonly expect?: readonly number[];
+  /** For a write that would take effect twice if it were repeated. */
+  readonly singleTry?: boolean;
   /** Checks the reply. If it throws, the reply was damaged, and the call is repeated. */
   readonly read: (reply: Reply) => Result;
 }
@@ -51,7 +53,8 @@ export class HttpService {
 
   async call<Result>(call: Call<Result>): Promise<Result> {
     try {
-      const shouldRetry = ({ error }: { error: Error }): boolean => !(error instanceof RejectedError);
+      const shouldRetry = ({ error }: { error: Error }): boolean =>
+        !call.singleTry && !(error instanceof RejectedError);
       return await pRetry(() => this.#limit(() => this.#once(call)), { ...RETRIES, shouldRetry });
     } catch (error) {
       const Kind = error instanceof RejectedError ? RejectedError : UnavailableError;
@@ -102,6 +105,19 @@ function describe(error: unknown): string {
     return `unexpected reply: ${z.prettifyError(error).replace(/\s+/g, ' ').slice(0, QUOTE_LENGTH)}`;
   if (error instanceof SyntaxError) return 'the reply is empty, cut off or not JSON';
   return messageOf(error instanceof TypeError && error.cause ? error.cause : error);
+}
+
+/** A write may fail after doing its work, so an error counts only if the work is still not there. */
+export async function writeUnlessDone(
+  isDone: () => Promise<boolean>,
+  write: () => Promise<unknown>,
+): Promise<void> {
+  if (await isDone()) return;
+  try {
+    await write();
+  } catch (error) {
+    if (!(await isDone().catch(() => false))) throw error;
+  }
 }
 
 export function json<Shape>(schema: z.ZodType<Shape>): (reply: Reply) => Shape {

@@ -43,15 +43,15 @@ export function createCatalogue() {
         open_for_writing: 0,
         origin_site_name: origin,
       },
-      files: files.map(({ name: lfn, size, events, valid = true }) => ({
+      files: files.map(({ name: lfn, size, events, valid = true, cksum, adler32 }) => ({
         logical_file_name: lfn,
         file_id: ++lastId,
         file_size: size,
         event_count: events,
         is_file_valid: valid ? 1 : 0,
         file_type: 'EDM',
-        check_sum: String(lastId),
-        adler32: lastId.toString(16),
+        check_sum: cksum ?? String(lastId),
+        adler32: adler32 ?? lastId.toString(16),
         md5: 'NOTSET',
         ...common,
       })),
@@ -78,6 +78,10 @@ export function createCatalogue() {
     );
   }
 
+  function addReplica(block, node) {
+    setReplicas(block, [...(replicas.get(block) ?? []).filter((replica) => replica.node !== node), node]);
+  }
+
   /** An incomplete replica holds half of the block. */
   function replicasOf(name) {
     const { files, bytes } = sizeOf(name);
@@ -92,5 +96,5 @@ export function createCatalogue() {
     });
   }
 
-  return { blocks, replicas, addBlock, setReplicas, sizeOf, replicasOf };
+  return { blocks, replicas, addBlock, setReplicas, addReplica, sizeOf, replicasOf };
 }

@@ -1,6 +1,7 @@
 // Recorded calls are replayed, and other calls on recorded blocks are answered from the recorded rows.
 // Made up from the reference: error bodies, the rows of added blocks and the detail of `datasets`.
 import { datasetOf } from './catalogue.js';
+import { createDbsWriter } from './dbs-writer.js';
 import { json } from './replies.js';
 import { readSample } from './samples.js';
 
@@ -18,8 +19,8 @@ function keyOf(api, { detail, ...params }) {
   return [api === 'fileArray' ? 'files' : api, isOn(detail), ...pairs.sort()].join('&');
 }
 
-function refuse({ method, url }, message, status = 400) {
-  const error = { code: 118, reason: message, message, function: 'dbs.stand-in', stacktrace: '' };
+function refuse({ method, url }, message, status = 400, code = 118) {
+  const error = { code, reason: message, message, function: 'dbs.stand-in', stacktrace: '' };
   const http = { method, code: status, path: url.pathname };
   return json([{ error, http, exception: status, type: 'HTTPError', message }], status);
 }
@@ -59,7 +60,9 @@ function addRecordedRows(blocks, calls) {
   }
 }
 
-export function createDbs({ blocks }, samples) {
+export function createDbs(catalogue, samples, registered) {
+  const { blocks } = catalogue;
+  const bulkblocks = createDbsWriter(catalogue, registered);
   const recorded = new Map();
   for (const [instance, names] of Object.entries(samples ? RECORDINGS : {})) {
     const calls = names.flatMap((name) => readSample(samples, 'dbs', name));
@@ -89,10 +92,17 @@ export function createDbs({ blocks }, samples) {
     return json(CALLS[api](found, params));
   }
 
+  function write(request, bulk) {
+    if (!BLOCK.test(bulk.block?.block_name)) return refuse(request, 'invalid parameter(s)');
+    const refusal = bulkblocks(bulk);
+    return refusal ? refuse(request, refusal.message, 400, refusal.code) : json([]);
+  }
+
   return (request) => {
     const { method, url, headers, body } = request;
-    const [, instance, api] = /^\/dbs\/prod\/(global|phys03)\/DBSReader\/(\w+)\/?$/.exec(url.pathname) ?? [];
-    if (!api) return refuse(request, 'not found', 404);
+    const [, instance, role, api] =
+      /^\/dbs\/prod\/(global|phys03)\/DBS(Reader|Writer)\/(\w+)\/?$/.exec(url.pathname) ?? [];
+    if (!api || (api === 'bulkblocks' && role !== 'Writer')) return refuse(request, 'not found', 404);
     if (method === 'GET' && api !== 'fileArray') {
       const query = url.searchParams;
       const valueOf = (name) => (query.getAll(name).length > 1 ? query.getAll(name) : query.get(name));
@@ -103,7 +113,7 @@ export function createDbs({ blocks }, samples) {
         Object.fromEntries([...query.keys()].map((name) => [name, valueOf(name)])),
       );
     }
-    if (method !== 'POST' || !['fileArray', 'blockparents'].includes(api))
+    if (method !== 'POST' || !['fileArray', 'blockparents', 'bulkblocks'].includes(api))
       return refuse(request, 'method not allowed', 405);
     if (!headers['content-type']?.startsWith('application/json'))
       return refuse(request, 'unsupported content type', 415);
@@ -113,6 +123,6 @@ export function createDbs({ blocks }, samples) {
     } catch {
       return refuse(request, 'the body is not JSON');
     }
-    return answer(request, instance, api, params);
+    return api === 'bulkblocks' ? write(request, params) : answer(request, instance, api, params);
   };
 }

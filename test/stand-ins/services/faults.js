@@ -5,8 +5,14 @@ function firstHalf(body) {
   return bytes.subarray(0, bytes.length >> 1);
 }
 
+const unavailable = (response) => send(response, text('Service Unavailable', 503));
+
+/** With these the service never sees the call. With the others it does the work, and the reply suffers. */
+const OUTAGES = new Set(['error', 'error-200']);
+
 const SENDERS = {
-  error: (response) => send(response, text('Service Unavailable', 503)),
+  error: unavailable,
+  'lost-reply': unavailable,
   'error-200': (response) => send(response, json({ error: 'Database unavailable' }, 200, 'text/javascript')),
   'cut-off': (response, { status, headers, body }) => {
     response.writeHead(status, headers).flushHeaders();
@@ -31,9 +37,9 @@ export function createFaults() {
     senderFor({ pathname, search }) {
       const matches = (pattern) => [pathname, pathname + search].some((path) => path.search(pattern) >= 0);
       const fault = faults.find(({ pattern, times }) => times > 0 && matches(pattern));
-      if (!fault) return send;
+      if (!fault) return (response, work) => send(response, work());
       fault.times -= 1;
-      return SENDERS[fault.kind];
+      return (response, work) => SENDERS[fault.kind](response, OUTAGES.has(fault.kind) ? undefined : work());
     },
   };
 }

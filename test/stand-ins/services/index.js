@@ -21,18 +21,26 @@ const MONIT_PATH = '/api/datasources/proxy/9475/_msearch';
 /** @param {{ samples?: string, tls?: boolean }} [options] `samples` is the folder of recorded replies. */
 export async function startServices({ samples, tls = false } = {}) {
   const catalogue = createCatalogue();
-  const rucio = createRucio(catalogue);
   const tables = createSiteTables(samples);
+  const registered = { dbs: [], phedex: [], subscriptions: [], rucio: [], rules: [] };
+  const addedNodes = [];
+  const knownNodes = () => new Set([...tables.nodes(), ...addedNodes]);
+  const rucio = createRucio(catalogue, registered, knownNodes);
   const status = createSiteStatus();
   const faults = createFaults();
   const requests = [];
   const routes = [
-    { service: 'dbs', prefix: '/dbs/', needsCertificate: true, handle: createDbs(catalogue, samples) },
+    {
+      service: 'dbs',
+      prefix: '/dbs/',
+      needsCertificate: true,
+      handle: createDbs(catalogue, samples, registered),
+    },
     {
       service: 'phedex',
       prefix: '/phedex/',
       needsCertificate: true,
-      handle: createPhedex(catalogue, samples),
+      handle: createPhedex(catalogue, samples, registered, knownNodes),
     },
     { service: 'cric', prefix: '/api/cms/site/query/', needsCertificate: true, handle: tables.cric },
     { service: 'sitedb', prefix: '/sitedb/', needsCertificate: true, handle: tables.sitedb },
@@ -52,8 +60,7 @@ export async function startServices({ samples, tls = false } = {}) {
     // A resumed TLS session counts as authorized even if it never showed a certificate.
     const trusted = !tls || (socket.authorized && Boolean(socket.getPeerCertificate().subject));
     const request = { method, url, headers, trusted, body: await readText(incoming) };
-    sender(
-      response,
+    sender(response, () =>
       needsCertificate && !trusted ? text('A trusted certificate is required', 403) : handle(request),
     );
   }
@@ -89,6 +96,8 @@ export async function startServices({ samples, tls = false } = {}) {
     setSiteStatus: status.setSiteStatus,
     fail: faults.fail,
     heal: faults.heal,
+    addNodes: (names) => void addedNodes.push(...names),
+    registered,
     requests,
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));

@@ -1,6 +1,7 @@
 // Two blockreplicas replies are recorded, and other blocks copy their shape.
 // Made up from the reference: subscriptions and errors.
 import { BlockMap, datasetOf } from './catalogue.js';
+import { createPhedexWriter, Refusal } from './phedex-writer.js';
 import { json, text } from './replies.js';
 import { readSample } from './samples.js';
 
@@ -23,7 +24,9 @@ function selected(blocks, params) {
   return patterns.flatMap((pattern) => blocks.namesLike(pattern));
 }
 
-export function createPhedex({ replicas, replicasOf, sizeOf }, samples) {
+export function createPhedex(catalogue, samples, registered, knownNodes) {
+  const { replicas, replicasOf, sizeOf } = catalogue;
+  const writer = createPhedexWriter(catalogue, registered, knownNodes);
   const recorded = new BlockMap();
   for (const name of samples ? RECORDINGS : []) {
     for (const block of readSample(samples, 'phedex', name).phedex.block) recorded.set(block.name, block);
@@ -72,11 +75,25 @@ export function createPhedex({ replicas, replicasOf, sizeOf }, samples) {
 
   function subscriptions(params) {
     const datasets = new Map();
-    for (const { replica, ...block } of blockRows(params, ['node', 'custodial'])) {
-      const name = datasetOf(block.name);
+    function datasetRow(name) {
       if (!datasets.has(name))
         datasets.set(name, { name, id: '1', files: '0', bytes: '0', is_open: 'y', block: [] });
-      const dataset = datasets.get(name);
+      return datasets.get(name);
+    }
+    const asked = [...params.getAll('dataset'), ...params.getAll('block').map(datasetOf)];
+    for (const { dataset, node, id } of writer.approved(params)) {
+      if (!asked.includes(dataset)) continue;
+      // Nothing is ever transferred here, so the node stays empty.
+      const row = {
+        ...subscriptionRow({ node, complete: 'n' }),
+        level: 'DATASET',
+        request: id,
+        custodial: 'n',
+      };
+      (datasetRow(dataset).subscription ??= []).push(row);
+    }
+    for (const { replica, ...block } of blockRows(params, ['node', 'custodial'])) {
+      const dataset = datasetRow(datasetOf(block.name));
       for (const total of ['files', 'bytes'])
         dataset[total] = String(Number(dataset[total]) + Number(block[total]));
       dataset.block.push({ ...block, subscription: replica.map(subscriptionRow) });
@@ -90,11 +107,19 @@ export function createPhedex({ replicas, replicasOf, sizeOf }, samples) {
       (params) => ({ block: blockRows(params, ['node', 'se', 'complete', 'custodial', 'subscribed']) }),
     ],
     ['subscriptions', subscriptions],
+    ...Object.entries(writer.calls),
   ]);
 
   return ({ method, url, body }) => {
     const call = url.pathname.replace('/phedex/datasvc/json/prod/', '').toLowerCase();
     if (!calls.has(call)) return text(`API call '${call}' is not defined`, 404);
+    let payload;
+    try {
+      payload = calls.get(call)(method === 'POST' ? new URLSearchParams(body) : url.searchParams);
+    } catch (error) {
+      if (error instanceof Refusal) return text(error.message, 400);
+      throw error;
+    }
     const now = new Date();
     const phedex = {
       request_timestamp: now.getTime() / 1000,
@@ -104,7 +129,7 @@ export function createPhedex({ replicas, replicasOf, sizeOf }, samples) {
       request_version: '2.1.8',
       instance: 'prod',
       call_time: '0.001',
-      ...calls.get(call)(method === 'POST' ? new URLSearchParams(body) : url.searchParams),
+      ...payload,
     };
     return json({ phedex }, 200, 'text/javascript');
   };

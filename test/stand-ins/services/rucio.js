@@ -1,20 +1,18 @@
 // Replica lines and DIDs copy the shape of recordings. Made up from the reference: login and errors.
 import { createHash, randomUUID } from 'node:crypto';
 import { json, text } from './replies.js';
+import { createRucioWriter, notFound, refuse } from './rucio-writer.js';
 
 export const ACCOUNT = 'bulkflow';
 const TOKEN_LIFE_MS = 3_600_000;
 const CREATED = 'Thu, 07 May 2020 08:49:50 UTC';
 
-function refuse(status, ExceptionClass, ExceptionMessage) {
-  const reply = json({ ExceptionClass, ExceptionMessage }, status, 'application/octet-stream');
-  return { ...reply, headers: { ...reply.headers, ExceptionClass } };
-}
-
 const stream = (rows) =>
   text(rows.map((row) => `${JSON.stringify(row)}\n`).join(''), 200, 'application/x-json-stream');
 
-export function createRucio({ replicas, replicasOf, sizeOf }) {
+export function createRucio(catalogue, registered, knownNodes) {
+  const { replicas, replicasOf, sizeOf } = catalogue;
+  const writer = createRucioWriter(catalogue, registered, knownNodes);
   const tokens = new Set();
 
   function logIn({ headers, trusted }) {
@@ -58,16 +56,19 @@ export function createRucio({ replicas, replicasOf, sizeOf }) {
 
   function did(name) {
     const common = { scope: 'cms', name, account: ACCOUNT, open: true, monotonic: false, expired_at: null };
+    const { type, state } = writer.collections.get(name) ?? {};
+    if (state) return json({ ...common, type, open: state.open, length: state.files.length, bytes: null });
     const { files, bytes } = sizeOf(name);
     if (replicas.has(name)) return json({ ...common, type: 'DATASET', length: files, bytes });
     const { length } = replicas.namesIn(name);
     if (length) return json({ ...common, type: 'CONTAINER', length, bytes: null });
-    return refuse(404, 'DataIdentifierNotFound', `Data identifier 'cms:${name}' not found`);
+    return notFound(name);
   }
 
   const routes = [
     [/^GET \/replicas\/cms\/(.+)\/datasets$/, datasetReplicas],
     [/^GET \/dids\/cms\/(.+)$/, did],
+    ...writer.routes,
   ];
 
   function handle(request) {
@@ -79,7 +80,7 @@ export function createRucio({ replicas, replicasOf, sizeOf }) {
       return refuse(401, 'CannotAuthenticate', 'Cannot authenticate with given credentials');
     for (const [pattern, answer] of routes) {
       const match = pattern.exec(call);
-      if (match) return answer(decodeURIComponent(match[1]));
+      if (match) return answer(decodeURIComponent(match[1] ?? ''), JSON.parse(request.body || '{}'));
     }
     return text('Not Found', 404);
   }

@@ -43,6 +43,10 @@ export function createSiteTables(samples) {
     setSiteMap: (siteMap) => {
       madeUp = tablesOf(siteMap);
     },
+    nodes: () => {
+      const { desc, result } = madeUp?.['data-processing'] ?? readSample(samples, 'cric', 'data-processing');
+      return result.map((row) => row[desc.columns.indexOf('phedex_name')]);
+    },
     cric: ({ url }) => serve('cric', url.searchParams.get('preset'), json),
     sitedb: ({ url, headers }) =>
       serve(
