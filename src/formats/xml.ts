@@ -10,6 +10,14 @@ export interface XmlElement {
 
 type ParsedNode = Record<string, unknown>;
 
+const PREDEFINED: Record<string, string> = {
+  '&amp;': '&',
+  '&lt;': '<',
+  '&gt;': '>',
+  '&quot;': '"',
+  '&apos;': "'",
+};
+
 const parser = new XMLParser({
   preserveOrder: true,
   ignoreAttributes: false,
@@ -20,7 +28,7 @@ const parser = new XMLParser({
   processEntities: false,
 });
 
-/** Gives the root element. Entities stay unexpanded, and the parser refuses nesting deeper than 100. */
+/** Gives the root element. Declared entities stay unexpanded, and the parser refuses nesting deeper than 100. */
 export function parseXml(text: string, file: string): XmlElement {
   try {
     SyntaxValidator.validate(text);
@@ -39,10 +47,15 @@ function toElements(nodes: readonly ParsedNode[]): XmlElement[] {
       .filter(([name]) => name !== '#text')
       .map(([name, children]) => ({
         name,
-        attributes: attributes as Record<string, string>,
+        attributes: decoded(attributes as Record<string, string>),
         children: toElements(children as ParsedNode[]),
       })),
   );
+}
+
+function decoded(attributes: Record<string, string>): Record<string, string> {
+  const decode = (value: string): string => value.replace(/&\w+;/g, (entity) => PREDEFINED[entity] ?? entity);
+  return Object.fromEntries(Object.entries(attributes).map(([name, value]) => [name, decode(value)]));
 }
 
 /** Elements of this name at any depth, in document order. Letter case is ignored. */

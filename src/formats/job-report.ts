@@ -1,0 +1,221 @@
+/** FrameworkJobReport.xml, as cmsRun writes it (the raw form) or as ProdAgent completes it (the agent form). */
+import { readFile, stat } from 'node:fs/promises';
+import { legacyHookDecode } from '@exodus/bytes/encoding.js';
+import { SaxesParser } from 'saxes';
+import { codeOf, messageOf } from '../model/errors.js';
+
+export interface ReportedFile {
+  readonly lfn?: string;
+  readonly pfn?: string;
+  readonly events?: number;
+  readonly size?: number;
+  readonly cksum?: string;
+  /** Padded to 8 digits. */
+  readonly adler32?: string;
+  /** The SEName, or else the PNN. */
+  readonly storage?: string;
+  readonly parents: readonly string[];
+  readonly lumis: readonly (readonly [run: number, lumi: number])[];
+}
+
+export interface JobReport {
+  /** The detail is one line of at most 500 characters. */
+  readonly failure?: { readonly code: number; readonly detail: string };
+  readonly files: readonly ReportedFile[];
+  /** Each by its LFN, or else its PFN, as are skipped files and parents. */
+  readonly inputs: readonly string[];
+  readonly skipped: readonly string[];
+  readonly site?: string;
+}
+
+interface Element {
+  readonly name: string;
+  readonly attributes: Readonly<Record<string, string>>;
+  readonly children: Element[];
+  text: string;
+}
+
+const MAX_REPORT_BYTES = 64 * 2 ** 20;
+const MAX_DEPTH = 100;
+const MAX_DETAIL_LENGTH = 500;
+
+const OTHER_CMS_EXCEPTION = 8001;
+const NO_VALID_REPORT = 50115;
+const EXIT_CODE_UNKNOWN = 50116;
+
+/** The children worth keeping. The rest, mostly branch and performance lists, is the bulk of a report. */
+const KEPT = new Map([
+  ['JobReports', ['FrameworkJobReport']],
+  ['FrameworkJobReport', ['ExitCode', 'FrameworkError', 'SiteDetail', 'File', 'InputFile', 'SkippedFile']],
+  [
+    'File',
+    ['LFN', 'PFN', 'TotalEvents', 'Size', 'Checksum', 'SEName', 'PNN', 'Inputs', 'Runs', 'LumiSections'],
+  ],
+  ['InputFile', ['LFN', 'PFN']],
+  ['Inputs', ['Input']],
+  ['Input', ['LFN', 'PFN']],
+  ['Runs', ['Run']],
+  ['Run', ['LumiSection']],
+  ['LumiSections', ['LumiSection']],
+  ['LumiSection', ['RunNumber', 'LumiSectionNumber']],
+]);
+
+/** XML forbids these, but error text quotes whatever a program printed, colour codes included. */
+// oxlint-disable-next-line no-control-regex
+const FORBIDDEN_CHARACTERS = /[\0-\x08\v\f\x0E-\x1F\uFFFE\uFFFF]/g;
+
+/** Gives undefined if there is no such file. */
+export async function readJobReport(file: string): Promise<JobReport | undefined> {
+  try {
+    const stats = await stat(file);
+    if (!stats.isFile()) return unreadable('not a file');
+    if (stats.size > MAX_REPORT_BYTES)
+      return unreadable(`larger than the limit of ${MAX_REPORT_BYTES / 2 ** 20} MiB`);
+    return parseJobReport(legacyHookDecode(await readFile(file), 'utf-8'));
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}
+
+/** Never throws: a report that cannot be read is a failure of its job. */
+export function parseJobReport(text: string): JobReport {
+  let steps: Element[];
+  try {
+    steps = parseSteps(text);
+  } catch (error) {
+    return unreadable(messageOf(error));
+  }
+  const all = (name: string): Element[] => steps.flatMap((step) => children(step, name));
+  return {
+    failure: steps.map(failureOf).find(Boolean),
+    files: all('File').map(toFile),
+    inputs: all('InputFile').flatMap(fileName),
+    skipped: all('SkippedFile').flatMap((file) => valueOf(file, 'Lfn') ?? valueOf(file, 'Pfn') ?? []),
+    site: all('SiteDetail')
+      .filter((detail) => valueOf(detail, 'Parameter') === 'SiteName')
+      .map((detail) => valueOf(detail))
+      .find(isKnown),
+  };
+}
+
+function parseSteps(text: string): Element[] {
+  const root = parseKept(text.replace(FORBIDDEN_CHARACTERS, ' ').trimStart());
+  const steps = root?.name === 'JobReports' ? root.children : root ? [root] : [];
+  if (steps[0]?.name !== 'FrameworkJobReport') throw new Error('it holds no FrameworkJobReport');
+  return steps;
+}
+
+/** The parser knows only the predefined entities, and refuses a reference to any other. */
+function parseKept(text: string): Element | undefined {
+  const parser = new SaxesParser();
+  const open: (Element | undefined)[] = [];
+  let root: Element | undefined;
+
+  parser.on('opentag', ({ name, attributes }) => {
+    if (open.length === MAX_DEPTH) throw new Error(`nested deeper than ${MAX_DEPTH}`);
+    const parent = open.at(-1);
+    const kept = parent ? KEPT.get(parent.name)?.includes(name) : !root;
+    const element = kept ? { name, attributes, children: [], text: '' } : undefined;
+    if (element) parent?.children.push(element);
+    root ??= element;
+    open.push(element);
+  });
+  parser.on('closetag', () => void open.pop());
+  const addText = (more: string): void => {
+    const element = open.at(-1);
+    if (element) element.text += more;
+  };
+  parser.on('text', addText);
+  parser.on('cdata', addText);
+  parser.write(text).close();
+  return root;
+}
+
+function failureOf(step: Element): JobReport['failure'] {
+  const status = valueOf(step, 'Status');
+  const exitCode = Number(valueOf(children(step, 'ExitCode').at(-1)) ?? 0);
+  const errors = children(step, 'FrameworkError');
+  const codeIn = (error: Element): number => toCount(valueOf(error, 'ExitStatus')) ?? OTHER_CMS_EXCEPTION;
+  const error = errors.find((each) => codeIn(each) !== 0);
+  const succeeded = status === undefined ? errors.length === 0 : status === 'Success' && !error;
+  if (succeeded && exitCode === 0) return undefined;
+
+  // ExitCode is often the process status, which keeps only the low 8 bits of the error's code.
+  const code = error ? codeIn(error) : Number.isSafeInteger(exitCode) ? exitCode : 0;
+  const cause = error ?? errors[0];
+  const words = cause ? [valueOf(cause, 'Type'), cause.text.trim()].filter(Boolean).join(': ') : '';
+  return { code: code || EXIT_CODE_UNKNOWN, detail: oneLine(words || 'the job report gives no reason') };
+}
+
+function toFile(file: Element): ReportedFile {
+  const checksum = (algorithm: string): string | undefined =>
+    children(file, 'Checksum')
+      .filter((each) => (valueOf(each, 'Algorithm') ?? 'cksum').toLowerCase() === algorithm)
+      .map((each) => each.text.trim())
+      .findLast(Boolean);
+  return {
+    lfn: textOf(file, 'LFN'),
+    pfn: textOf(file, 'PFN'),
+    events: toCount(textOf(file, 'TotalEvents')),
+    size: toCount(textOf(file, 'Size')),
+    cksum: checksum('cksum'),
+    adler32: checksum('adler32')?.padStart(8, '0'),
+    storage: [textOf(file, 'SEName'), textOf(file, 'PNN')].find(isKnown),
+    parents: grandchildren(file, 'Inputs').flatMap(fileName),
+    lumis: lumisOf(file),
+  };
+}
+
+function lumisOf(file: Element): ReportedFile['lumis'] {
+  const current = grandchildren(file, 'Runs').flatMap((run) =>
+    run.children.map((lumi) => [valueOf(run, 'ID'), valueOf(lumi, 'ID')]),
+  );
+  // Early releases list the pairs apart from the runs.
+  const early = grandchildren(file, 'LumiSections').map((lumi) =>
+    ['RunNumber', 'LumiSectionNumber'].map((name) => valueOf(children(lumi, name)[0])),
+  );
+  return (current.length > 0 ? current : early).flatMap((pair) => {
+    const [run, lumi] = pair.map(toCount);
+    return run === undefined || lumi === undefined ? [] : [[run, lumi] as const];
+  });
+}
+
+function unreadable(reason: string): JobReport {
+  const detail = oneLine(`the job report is unreadable: ${reason}`);
+  return { failure: { code: NO_VALID_REPORT, detail }, files: [], inputs: [], skipped: [] };
+}
+
+function oneLine(text: string): string {
+  const line = text.replace(/[\s\p{Cc}]+/gu, ' ').trim();
+  // The cut must not leave half of a surrogate pair.
+  return line.slice(0, MAX_DETAIL_LENGTH).replace(/\p{Cs}/gu, '');
+}
+
+function children(element: Element, name: string): Element[] {
+  return element.children.filter((child) => child.name === name);
+}
+
+function grandchildren(element: Element, listName: string): Element[] {
+  return children(element, listName).flatMap((list) => list.children);
+}
+
+function textOf(element: Element, childName: string): string | undefined {
+  return children(element, childName)[0]?.text.trim() || undefined;
+}
+
+function valueOf(element: Element | undefined, attribute = 'Value'): string | undefined {
+  return element?.attributes[attribute]?.trim() || undefined;
+}
+
+function fileName(file: Element): string | string[] {
+  return textOf(file, 'LFN') ?? textOf(file, 'PFN') ?? [];
+}
+
+function toCount(text: string | undefined): number | undefined {
+  return text !== undefined && /^\d{1,15}$/.test(text) ? Number(text) : undefined;
+}
+
+function isKnown(place: string | undefined): boolean {
+  return place !== undefined && place !== 'Unknown';
+}

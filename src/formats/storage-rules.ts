@@ -1,0 +1,118 @@
+/** A site's rules for turning an LFN into a PFN: storage.xml, or its successor storage.json. */
+import { existsSync } from 'node:fs';
+import { z } from 'zod';
+import { InputError, messageOf } from '../model/errors.js';
+import { MAX_SPEC_BYTES } from '../model/limits.js';
+import { readText } from './text.js';
+import { attribute, descendants, parseXml } from './xml.js';
+
+export interface StorageRule {
+  readonly protocol: string;
+  readonly pattern: RegExp;
+  readonly result: (match: RegExpExecArray) => string;
+  /** The protocol that translates the LFN before the pattern sees it. */
+  readonly chain?: string;
+}
+
+export interface Volume {
+  readonly rse: string | undefined;
+  readonly rules: readonly StorageRule[];
+}
+
+const protocolSchema = z.object({
+  protocol: z.string(),
+  prefix: z.string().nullish(),
+  rules: z.array(z.object({ lfn: z.string(), pfn: z.string(), chain: z.string().optional() })).nullish(),
+});
+
+const volumesSchema = z.array(
+  z.object({
+    site: z.string(),
+    volume: z.string(),
+    rse: z.string().nullish(),
+    protocols: z.array(protocolSchema).default([]),
+  }),
+);
+
+/** The first rule of the protocol that matches wins. */
+export function translate(rules: readonly StorageRule[], protocol: string, lfn: string): string | undefined {
+  const known = new Map<string, string | undefined>();
+  const under = (wanted: string): string | undefined => {
+    if (known.has(wanted)) return known.get(wanted);
+    // A chain that leads back here gives nothing, rather than going round for ever.
+    known.set(wanted, undefined);
+    for (const rule of rules.filter((each) => each.protocol === wanted)) {
+      const path = rule.chain ? under(rule.chain) : lfn;
+      const match = path === undefined ? null : rule.pattern.exec(path);
+      if (!match) continue;
+      known.set(wanted, rule.result(match));
+      break;
+    }
+    return known.get(wanted);
+  };
+  return under(protocol);
+}
+
+/** A missing file has no rules. */
+export async function readStorageXml(file: string): Promise<StorageRule[]> {
+  if (!existsSync(file)) return [];
+  const root = parseXml(await readText(file, MAX_SPEC_BYTES), file);
+  if (root.name !== 'storage-mapping')
+    throw new InputError(`${file}: the root element must be storage-mapping, not ${root.name}`);
+  return descendants(root, 'lfn-to-pfn').map((rule) => {
+    const needed = (name: string): string => {
+      const value = attribute(rule, name);
+      if (value === undefined) throw new InputError(`${file}: an lfn-to-pfn rule has no ${name}`);
+      return value;
+    };
+    return {
+      protocol: needed('protocol'),
+      pattern: compile(needed('path-match'), file),
+      result: filling(needed('result')),
+      chain: attribute(rule, 'chain'),
+    };
+  });
+}
+
+/** Gives undefined if the file or the volume is missing. */
+export async function readVolume(file: string, site: string, volume: string): Promise<Volume | undefined> {
+  if (!existsSync(file)) return undefined;
+  const volumes = parseVolumes(await readText(file, MAX_SPEC_BYTES), file);
+  const found = volumes.find((each) => each.site === site && each.volume === volume);
+  return (
+    found && { rse: found.rse ?? undefined, rules: found.protocols.flatMap((each) => toRules(each, file)) }
+  );
+}
+
+function parseVolumes(text: string, file: string): z.infer<typeof volumesSchema> {
+  try {
+    return volumesSchema.parse(JSON.parse(text));
+  } catch (error) {
+    const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
+    const cause = issue ? `${issue.path.join('.') || 'top level'}: ${issue.message}` : messageOf(error);
+    throw new InputError(`${file}: not a JSON list of volumes: ${cause}`);
+  }
+}
+
+function toRules({ protocol, prefix, rules }: z.infer<typeof protocolSchema>, file: string): StorageRule[] {
+  if (typeof prefix === 'string') return [{ protocol, pattern: /^/, result: ({ input }) => prefix + input }];
+  return (rules ?? []).map(({ lfn, pfn, chain }) => ({
+    protocol,
+    pattern: compile(lfn, file),
+    result: filling(pfn),
+    chain,
+  }));
+}
+
+/** Patterns are anchored at the start only, as with Python's `re.match`. */
+function compile(pattern: string, file: string): RegExp {
+  try {
+    return new RegExp(`^(?:${new RegExp(pattern).source})`);
+  } catch (error) {
+    throw new InputError(`${file}: ${messageOf(error)}`);
+  }
+}
+
+function filling(template: string): StorageRule['result'] {
+  return (match) => template.replace(/\$([1-9])/g, (_, group: string) => match[Number(group)] ?? '');
+}
