@@ -1,12 +1,13 @@
 /** The library. The command line does nothing that this cannot. */
 import type { Finding } from './client/doctor.js';
 import { explainJob, type Explanation } from './client/explain.js';
-import { findLogs, listJobs, type Job, type Logs } from './client/jobs.js';
+import { findLogs, listJobs, type Job, type Logs, type Output } from './client/jobs.js';
 import { requestNamed, stillOpen } from './client/lookup.js';
 import type { BlockLocation, LocateOptions, SiteSettings, SiteStatus } from './client/locations.js';
 import type { Plan } from './client/plan.js';
 import { readStatus, waitForEnd, type Status, type WaitOptions } from './client/status.js';
 import type { Submitted } from './client/submit.js';
+import type { Verification } from './client/verify.js';
 import type { SubmitOptions } from './client/vet.js';
 import { outage } from './embedded/health.js';
 import type { Surroundings } from './embedded/services.js';
@@ -17,9 +18,10 @@ import { openLedger } from './store/ledger.js';
 import { listRequests } from './store/requests.js';
 import { setting, type Environment } from './system/environment.js';
 
-export type { Attempt, Output } from './client/jobs.js';
+export type { Attempt } from './client/jobs.js';
 export { InputError, UnavailableError } from './model/errors.js';
 export type { Cause, JobCounts, JobState, RequestState } from './model/states.js';
+export type { Output, Verification };
 export type { BlockLocation, Explanation, LocateOptions, SiteSettings, SiteStatus };
 export type * from './schedulers/scheduler.js';
 export type {
@@ -128,6 +130,18 @@ export class Bulkflow {
 
   async *jobs(name: string): AsyncGenerator<Job> {
     yield* listJobs(this.#here.ledger, await requestNamed(this.#here.ledger, name));
+  }
+
+  /** The accepted files, in job order. */
+  async *outputs(name: string): AsyncGenerator<Output & { readonly job: number }> {
+    for await (const { job, outputs } of this.jobs(name))
+      yield* outputs.map((output) => ({ job, ...output }));
+  }
+
+  /** Audits results, input coverage, seeds and checksums. */
+  async verify(name: string): Promise<Verification> {
+    const request = await requestNamed(this.#here.ledger, name);
+    return (await import('./client/verify.js')).verifyRequest(this.#here, request);
   }
 
   /** Where the logs of a job's attempt are. The default is its last. */

@@ -1,5 +1,6 @@
 import { bulkActivities, type BulkActivities } from './bulk.js';
 import { jobActivities, type JobActivities } from './job.js';
+import { registrationActivities, type RegistrationActivities } from './registration.js';
 import { requestActivities, type RequestActivities } from './request.js';
 import type { Services } from './services.js';
 import { trackerActivities, type TrackerActivities } from './tracking/tracker.js';
@@ -9,13 +10,15 @@ export type Activities = RequestActivities &
   BulkActivities &
   JobActivities &
   TrackerActivities &
-  WorkQueueActivities;
+  WorkQueueActivities &
+  RegistrationActivities;
 
 export function createActivities(services: Services): Activities {
   return {
     ...requestActivities(services),
     ...bulkActivities(services),
     ...jobActivities(services),
+    ...registrationActivities(services),
     ...trackerActivities(services),
     ...workQueueActivities(services),
   };

@@ -6,7 +6,7 @@ import { killRequest } from '../store/kills.js';
 import { isReadyToRelease } from '../store/placement.js';
 import { closeRequest, getRequest, isComplete, updateRequest, withRequest } from '../store/requests.js';
 import type { Services } from './services.js';
-import { startWorkQueue, summonTracker } from './starts.js';
+import { startCompanions, summonTracker } from './starts.js';
 
 /** As much of the ledger as a request's workflow needs. */
 export interface RequestView {
@@ -27,7 +27,7 @@ export interface ClaimedBulk {
 }
 
 export interface RequestActivities {
-  /** Makes sure that the request's scheduler has its tracker, and its input a work queue. */
+  /** Makes sure that the request's scheduler has its tracker, and the request its work queue and registration. */
   openRequest(request: string): Promise<void>;
   /** Ends the request first, if nothing of it is left. */
   reviewRequest(request: string): Promise<RequestView>;
@@ -43,7 +43,7 @@ export function requestActivities(services: Services): RequestActivities {
     async openRequest(name) {
       const request = await getRequest(db, name);
       await summonTracker(services.temporal, storeId, request.spec.scheduler);
-      await startWorkQueue(services.temporal, storeId, request);
+      await startCompanions(services.temporal, storeId, request);
     },
 
     async reviewRequest(name) {

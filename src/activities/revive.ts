@@ -1,14 +1,17 @@
-import { openRequests } from '../store/requests.js';
+import { openRequests, unpublishedRequests } from '../store/requests.js';
 import type { Services } from './services.js';
-import { startRequest, startTracker, startWorkQueue } from './starts.js';
+import { startRequest, startTracker, startCompanions } from './starts.js';
 
 /** Starts the workflows of open requests that lack them, as when `submit` died between its two steps. */
 export async function reviveWorkflows({ ledger, temporal }: Services): Promise<void> {
   const requests = await openRequests(ledger.db);
   for (const request of requests) {
     await startRequest(temporal, ledger.storeId, request.spec);
-    await startWorkQueue(temporal, ledger.storeId, request);
+    await startCompanions(temporal, ledger.storeId, request);
   }
+  // Registration goes on after a kill.
+  for (const request of await unpublishedRequests(ledger.db))
+    await startCompanions(temporal, ledger.storeId, request);
   for (const scheduler of new Set(requests.map(({ spec }) => spec.scheduler))) {
     await startTracker(temporal, ledger.storeId, scheduler);
   }

@@ -15,17 +15,20 @@ export async function startRequest(temporal: Client, storeId: string, spec: Requ
   });
 }
 
-/** Only while there are blocks to queue, or whose locations matter. */
-export async function startWorkQueue(temporal: Client, storeId: string, request: Request): Promise<void> {
-  const { name, planned, killed, spec, unreleasedJobs } = request;
-  if (killed || (planned && !(spec.sites && unreleasedJobs > 0))) return;
-  await temporal.workflow.start('WorkQueueWorkflow', {
-    workflowId: workflowIds.workQueue(name),
-    taskQueue: taskQueueOf(storeId),
-    workflowIdConflictPolicy: 'USE_EXISTING',
-    args: [name],
-    typedSearchAttributes: [{ key: searchAttributes.request, value: name }],
-  });
+/** A request's work queue and its registration, each while it has something to do. */
+export async function startCompanions(temporal: Client, storeId: string, request: Request): Promise<void> {
+  const { name, planned, published, killed, spec, unreleasedJobs } = request;
+  const start = (type: string, workflowId: string): Promise<unknown> =>
+    temporal.workflow.start(type, {
+      workflowId,
+      taskQueue: taskQueueOf(storeId),
+      workflowIdConflictPolicy: 'USE_EXISTING',
+      args: [name],
+      typedSearchAttributes: [{ key: searchAttributes.request, value: name }],
+    });
+  if (!killed && (!planned || (spec.sites && unreleasedJobs > 0)))
+    await start('WorkQueueWorkflow', workflowIds.workQueue(name));
+  if (!published) await start('RegistrationWorkflow', workflowIds.registration(name));
 }
 
 function trackerOptions(storeId: string, scheduler: string): WorkflowStartOptions {

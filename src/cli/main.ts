@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { InputError, UnavailableError } from '../client.js';
 import { addJobCommands } from './commands/jobs.js';
 import { addLocationCommands } from './commands/locations.js';
+import { addOutputCommands } from './commands/outputs.js';
 import { addServiceCommands } from './commands/services.js';
 import { addStatusCommands } from './commands/status.js';
 import { addSteeringCommands } from './commands/steering.js';
@@ -20,6 +21,7 @@ const program = new Command('bulkflow')
 addSubmitCommand(program);
 addStatusCommands(program);
 addJobCommands(program);
+addOutputCommands(program);
 addSteeringCommands(program);
 addLocationCommands(program);
 addServiceCommands(program);

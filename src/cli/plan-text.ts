@@ -21,6 +21,25 @@ export function describePlan({ spec, jobs, groups, bulks, sandbox, first, last, 
     ['Sandbox', sandbox.length === 0 ? 'empty' : files + (sandbox.length > FILES_SHOWN ? ', ...' : '')],
     ...(spec.pack > 1 ? [['Packing', `${spec.pack} jobs to a slot`]] : []),
     ...(spec.resources.container ? [['Container', spec.resources.container]] : []),
+    ...(spec.stageOut
+      ? [
+          [
+            'Stage-out',
+            spec.stageOut.destinations
+              .slice(0, FILES_SHOWN)
+              .map(({ prefix }) => prefix)
+              .join(', then '),
+          ],
+        ]
+      : []),
+    ...(spec.publication
+      ? [
+          [
+            'Publish',
+            `${Object.values(spec.publication.datasets).join(', ')} in ${[spec.publication.services.dbs, spec.publication.catalogue].filter(Boolean).join(' and ')}`,
+          ],
+        ]
+      : []),
     ...(spec.config
       ? [['Config', `${spec.config.path}, rewritten for each job as ${spec.config.language}`]]
       : []),

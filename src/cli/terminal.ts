@@ -18,6 +18,16 @@ export function printJson(value: unknown): Promise<void> {
   return print(JSON.stringify(value, null, 2));
 }
 
+/** One item a line, as it comes. */
+export async function printJsonArray(items: AsyncIterable<unknown>): Promise<void> {
+  let before = '[\n';
+  for await (const item of items) {
+    await print(before + JSON.stringify(item), '');
+    before = ',\n';
+  }
+  await print(before === '[\n' ? '[]' : '\n]');
+}
+
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

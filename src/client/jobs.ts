@@ -1,13 +1,13 @@
-import { join } from 'node:path';
 import { range } from '../model/collections.js';
 import { InputError } from '../model/errors.js';
 import { identityOf } from '../model/identity.js';
 import { RequestLayout } from '../model/layout.js';
 import type { JobInput } from '../model/splitting.js';
-import { stateOf, type Cause, type JobState } from '../model/states.js';
+import { stateOf, type Cause, type JobState, type OutputFile } from '../model/states.js';
 import { readInputs } from '../store/elements.js';
 import { readHistories, type JobHistory } from '../store/history.js';
 import type { Ledger } from '../store/ledger.js';
+import { fileOf } from '../store/output-blocks.js';
 import type { Request } from '../store/requests.js';
 import { ROWS_PER_STATEMENT } from '../store/tables.js';
 
@@ -20,9 +20,10 @@ export interface Attempt {
   readonly site: string | null;
 }
 
-export interface Output {
+export interface Output extends Omit<OutputFile, 'address' | 'lumis'> {
+  /** An absolute path, or the address that it was staged out to. */
   readonly path: string;
-  readonly size: number;
+  /** `local` for a file whose storage has no name. */
   readonly storage: string;
 }
 
@@ -38,6 +39,8 @@ export interface Job {
   readonly attempts: readonly Attempt[];
   readonly outputs: readonly Output[];
   readonly input?: JobInput;
+  /** Input files that its accepted attempt did not process. */
+  readonly skipped: readonly string[];
 }
 
 export interface Logs {
@@ -61,7 +64,8 @@ export async function findJob(ledger: Ledger, request: Request, job: number): Pr
   throw new InputError(`${request.name} has no job ${job}: it has ${request.jobCount}, counted from 0.`);
 }
 
-async function readJobs(
+/** At most `ROWS_PER_STATEMENT` at a time. */
+export async function readJobs(
   { db, home }: Ledger,
   request: Request,
   first: number,
@@ -80,7 +84,7 @@ function toJob(request: Request, layout: RequestLayout, job: number, history: Jo
   const { jobName: name, run, seed } = identityOf(request.spec, job);
   if (!history) {
     const state = request.killed ? 'killed' : 'waiting';
-    return { job, name, run, seed, bulk: null, index: null, state, attempts: [], outputs: [] };
+    return { job, name, run, seed, bulk: null, index: null, state, attempts: [], outputs: [], skipped: [] };
   }
   const { Bulk: bulk, BulkIndex: index, State: phase, Attempts: last } = history.job;
   const attempts = range(last, 1).map((attempt): Attempt => {
@@ -88,12 +92,13 @@ function toJob(request: Request, layout: RequestLayout, job: number, history: Jo
     const { ExitCode = null, Cause = null, Detail = null, Site = null } = end ?? {};
     return { attempt, exitCode: ExitCode, cause: Cause, detail: Detail, site: Site };
   });
-  const outputs = history.outputs.map((file) => ({
-    path: join(layout.outputs({ job, attempt: last }), file.Path),
-    size: file.Size,
-    storage: 'local',
+  const outputs = history.outputs.map(fileOf).map(({ address, lumis: _, storage = 'local', ...file }) => ({
+    ...file,
+    path: layout.addressOf({ job, attempt: last }, { ...file, address }),
+    storage,
   }));
-  return { job, name, run, seed, bulk, index, state: stateOf(phase), attempts, outputs };
+  const skipped = JSON.parse(history.attempts.at(-1)?.Skipped ?? '[]') as string[];
+  return { job, name, run, seed, bulk, index, state: stateOf(phase), attempts, outputs, skipped };
 }
 
 export async function findLogs(

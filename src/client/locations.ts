@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { applySiteFeed } from '../activities/site-feed.js';
 import type { Surroundings } from '../embedded/services.js';
 import { dataServices, NO_CATALOGUE, NO_SITE_MAP, siteSources } from '../formats/input-spec.js';
-import { datasetName } from '../formats/spec-schema.js';
+import { datasetName } from '../formats/output-spec.js';
 import { Atlas } from '../locations/atlas.js';
 import { whyNoSite } from '../locations/listing.js';
 import { InputError } from '../model/errors.js';

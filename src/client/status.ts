@@ -2,6 +2,7 @@ import { outage } from '../embedded/health.js';
 import { UnavailableError } from '../model/errors.js';
 import { isFinal, type JobCounts, type RequestState } from '../model/states.js';
 import type { Ledger } from '../store/ledger.js';
+import { blocksOf } from '../store/output-blocks.js';
 import { unplaceableJobs } from '../store/placement.js';
 import { countJobs } from '../store/requests.js';
 import { pause } from '../system/loop.js';
@@ -49,6 +50,10 @@ export async function readStatus({ db }: Ledger, name: string): Promise<Status> 
         ? `Reading its input waits: ${request.planProblem}`
         : 'Its input is being read, so the total grows.',
     );
+  }
+  if (request.publishProblem) {
+    const blocks = (await blocksOf(db, name, ['closed', 'catalogued'])).length;
+    notes.push(`Registration of ${blocks} closed blocks waits, and loses nothing: ${request.publishProblem}`);
   }
   if (request.spec.sites && !request.killed && !isFinal(state)) {
     const reasons = [...(await unplaceableJobs(db, request))].toSorted(([, a], [, b]) => b - a);

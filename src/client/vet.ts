@@ -62,12 +62,10 @@ export async function inspectRequest(env: Environment, draft: Vetted): Promise<R
   const inspected = await inspect(draft, homeOf(env));
   const problem = await sandboxSizeProblem(inspected, draft.scheduler.maxSandboxBytes ?? Infinity);
   if (problem) draft.refuse('sandbox', problem);
-  if (!draft.spec.input && !draft.sitePolicy(false))
+  if (!draft.spec.input && !draft.sitePolicy(false) && !draft.stageOut && !draft.publish) {
     return { ...inspected, listing: { blocks: [], pileup: [] } };
-  const [{ Atlas }, { surveyInput }] = await Promise.all([
-    import('../locations/atlas.js'),
-    import('../locations/listing.js'),
-  ]);
-  const { listing, sites } = await surveyInput(new Atlas(env), draft);
-  return { ...inspected, listing, spec: { ...inspected.spec, sites } };
+  }
+  // The clients of the data services are slow to load, and most requests need none.
+  const { listing, ...decided } = await (await import('../locations/survey.js')).surveyData(env, draft);
+  return { ...inspected, listing, spec: { ...inspected.spec, ...decided } };
 }

@@ -6,7 +6,8 @@ import { InputError } from '../model/errors.js';
 import { MAX_JOBS, MAX_RUN } from '../model/limits.js';
 import type { RequestSpec, Resources } from '../model/spec.js';
 import type { Environment } from '../system/environment.js';
-import { inputOf, sitePolicyOf } from './input-spec.js';
+import { inputOf, sitePolicyOf, siteSources } from './input-spec.js';
+import { publishSchema, stageOutSchema } from './output-spec.js';
 import { prodAgentSource } from './prodagent-config.js';
 import {
   specSchema,
@@ -25,6 +26,8 @@ export interface Draft {
   readonly directory: string;
   readonly sandbox: readonly string[];
   readonly configFile?: string;
+  readonly stageOut: SpecValues['stageOut'];
+  readonly publish: SpecValues['publish'];
   readonly inputFiles?: readonly string[];
   readonly sitePolicy: (hasStorages: boolean) => RequestSpec['sites'];
   /** Of what the user wrote alone, so that the same words attach to the request from any shell. */
@@ -57,6 +60,8 @@ export async function readDraft(given: string | SpecInput, options: DraftOptions
     directory,
     sandbox: values.sandbox ?? [],
     configFile: values.config,
+    stageOut: values.stageOut,
+    publish: values.publish,
     inputFiles: values.input?.files,
     sitePolicy: sitePolicyOf(values, env, directory, refuse),
     digest: digestOf({ ...checked[1], ...checked[0] }),
@@ -79,7 +84,13 @@ function check(source: Source): SpecValues {
 
 function describe(issue: z.core.$ZodIssue, source: Source): string[] {
   if (issue.code !== 'unrecognized_keys') return [`${source.placeOf(issue.path)}: ${issue.message}`];
-  const known = Object.keys(issue.path.length > 0 ? specSchema.shape.input.unwrap().shape : specSchema.shape);
+  const sections = {
+    input: specSchema.shape.input.unwrap(),
+    stageOut: stageOutSchema,
+    publish: publishSchema,
+  };
+  const section = Object.entries(sections).find(([key]) => key === issue.path[0])?.[1] ?? specSchema;
+  const known = issue.path.length > 1 ? ['url', 'storage', 'site'] : Object.keys(section.shape);
   return issue.keys.map(
     (key) =>
       `${source.placeOf([...issue.path, key])}: unknown key.${didYouMean(key, known) || ` The keys are ${known.join(', ')}.`}`,
@@ -104,6 +115,7 @@ function withDefaults(
     input: inputOf(values, env, directory, refuse),
     ...(values.input ? { jobs: 0 } : splitting(values, refuse)),
     priority: values.priority ?? 0,
+    siteSources: siteSources(env, values.siteMap && resolve(directory, values.siteMap)),
     firstRun: values.firstRun ?? 1,
     bulkSize: values.bulkSize ?? 1,
     release: values.release ?? 'auto',

@@ -4,7 +4,8 @@ import { join, resolve } from 'node:path';
 import { InputError } from '../model/errors.js';
 import type { DataServices, RequestSpec, SiteSources } from '../model/spec.js';
 import { homeOf, setting, type Environment } from '../system/environment.js';
-import { datasetName, type Refuse, type SpecValues } from './spec-schema.js';
+import { datasetName } from './output-spec.js';
+import type { Refuse, SpecValues } from './spec-schema.js';
 
 export function urlSetting(env: Environment, name: string): string | undefined {
   const url = setting(env, name);

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MAX_ATTEMPTS, MAX_BULK_SIZE, MAX_JOBS, MAX_NAME_LENGTH, MAX_RUN } from '../model/limits.js';
+import { publishSchema, stageOutSchema } from './output-spec.js';
 import {
   duration,
   filledText,
@@ -43,10 +44,6 @@ const env = z.record(z.string().regex(/^(?!bulkflow_)[a-z_]\w*$/i), text, {
       ? 'is not a usable variable name: use letters, digits and _, and do not begin with BULKFLOW_.'
       : 'must map names to values, such as {OMP_NUM_THREADS: 1}.',
 });
-
-export const datasetName = parsed('named like /Primary/Processed/TIER', (typed) =>
-  /^\/[\w-]{1,99}\/[\w.-]{1,199}\/[A-Z0-9-]{1,99}$/.test(typed) ? typed : undefined,
-);
 
 const input = z
   .strictObject(
@@ -104,6 +101,8 @@ export const specSchema = z
     siteBlacklist: siteList,
     trustSiteLists: yesOrNo,
     siteMap: filledText,
+    stageOut: stageOutSchema,
+    publish: publishSchema,
     priority: wholeNumber(0, 1_000_000),
     firstRun: wholeNumber(1, MAX_RUN),
     bulkSize: wholeNumber(1, MAX_BULK_SIZE),

@@ -112,7 +112,7 @@ export class Planner {
 
   async #split(listed: ListedBlock | undefined): Promise<PlannedElement> {
     const { input, jobs } = this.#spec;
-    if (!input || !listed) return { parents: [], inputs: [], jobCount: jobs };
+    if (!input || !listed) return { parents: [], inputs: [], files: [], jobCount: jobs };
     const { files, parents } = await this.#catalogue.contents(listed, input.parents);
     if (jobsAtMost(files, input.splitting) > MAX_JOBS) {
       throw new InputError(
@@ -125,6 +125,7 @@ export class Planner {
       parents,
       inputs,
       jobCount: inputs.length,
+      files: files.map(({ name, events }) => ({ name, events })),
     };
   }
 }

@@ -1,6 +1,6 @@
 /** Where things lie under the home. */
-import { join } from 'node:path';
-import type { AttemptId } from './states.js';
+import { basename, join } from 'node:path';
+import type { AttemptId, OutputFile } from './states.js';
 
 /** Keeps every folder within 1,000 entries: 12345 lies in `0/012/12345`. */
 function shard(number: number): string {
@@ -52,8 +52,13 @@ export class RequestLayout {
     return join(this.root, attemptFolder(id));
   }
 
-  outputs(id: AttemptId): string {
-    return join(this.attempt(id), 'outputs');
+  addressOf(id: AttemptId, file: Pick<OutputFile, 'path' | 'address'>): string {
+    return file.address ?? join(this.attempt(id), 'outputs', file.path);
+  }
+
+  /** What follows a destination's prefix. `stageOut.sh` adds all after the first folder on the node. */
+  stagedName(id: AttemptId, path: string): string {
+    return `${basename(this.root)}/${attemptFolder(id).replace(/^jobs\//, '')}/${path}`;
   }
 
   log(id: AttemptId, stream: 'stdout' | 'stderr'): string {

@@ -19,6 +19,7 @@ export const workflowIds = {
   bulk: ({ request, bulk }: BulkId): string => `${request}/bulk-${bulk}`,
   job: ({ request, job }: JobId): string => `${request}/job-${job}`,
   workQueue: (request: string): string => `${request}/work-queue`,
+  registration: (request: string): string => `${request}/registration`,
   tracker: (storeId: string, scheduler: string): string => `tracker/${scheduler}/${storeId}`,
 };
 

@@ -65,6 +65,15 @@ export class SiteMap {
     return served ? [...new Set(served.map(([, node]) => node))] : [storage as StorageNode];
   }
 
+  /** The one node that a written file is at. A host that also serves tape means the disk that jobs can read. */
+  nodeOf(storage: string): { readonly node?: StorageNode; readonly problem?: string } {
+    const nodes = this.nodesOf(storage).filter((node) => !isTape(node) && this.#readers.has(node));
+    if (nodes.length > 1) return { problem: `the storage ${storage} could be any of ${nodes.join(', ')}` };
+    return nodes[0]
+      ? { node: nodes[0] }
+      : { problem: `the storage ${storage} is no readable node of the site map` };
+  }
+
   sitesReading(storage: string): Site[] {
     const readable = this.nodesOf(storage).filter((node) => !isTape(node));
     return [

@@ -1,3 +1,4 @@
+import type { BlockLimits, Subscription } from './output-blocks.js';
 import type { Splitting } from './splitting.js';
 
 /** A request as it runs: checked, with every default filled in. */
@@ -18,6 +19,10 @@ export interface RequestSpec {
   /** Absent if jobs may run anywhere. */
   readonly sites?: SitePolicy;
   readonly priority: number;
+  /** The site map that names outputs' storages, if there was one at submission. */
+  readonly siteSources?: SiteSources;
+  readonly stageOut?: StageOut;
+  readonly publication?: Publication;
 
   /** The size the request started with. The ledger has the current one. */
   readonly bulkSize: number;
@@ -95,6 +100,33 @@ export interface SitePolicy {
   /** Jobs read their input from afar, so only the lists say where they run. */
   readonly trust: boolean;
   readonly sources: SiteSources;
+}
+
+/** A file goes to `prefix`, its name, `suffix`. */
+export interface Destination {
+  readonly tool: 'cp' | 'xrdcp' | 'gfal';
+  readonly prefix: string;
+  readonly suffix: string;
+  readonly storage?: string;
+  /** The `SITE` or `SITE/SUBSITE` whose jobs use it. Without one, all do. */
+  readonly place?: string;
+}
+
+export interface StageOut {
+  /** In the order to try. */
+  readonly destinations: readonly Destination[];
+  readonly lfnBase?: string;
+  readonly retryDelayMs: number;
+}
+
+export interface Publication {
+  /** By output pattern. The first that matches a file decides. */
+  readonly datasets: Readonly<Record<string, string>>;
+  readonly catalogue: string;
+  readonly services: DataServices;
+  readonly group: string;
+  readonly subscriptions: readonly Subscription[];
+  readonly limits: BlockLimits;
 }
 
 export function usesWorkQueue(spec: RequestSpec): boolean {

@@ -1,3 +1,5 @@
+import type { PublishedFile } from './output-blocks.js';
+
 export type FinalState = 'succeeded' | 'failed' | 'killed';
 
 export type RequestState = 'running' | 'paused' | FinalState;
@@ -32,6 +34,9 @@ export type JobCounts = Readonly<Record<'total' | JobState, number>>;
 export type Cause =
   | 'exit-code'
   | 'missing-output'
+  | 'report'
+  | 'stage-out'
+  | 'storage'
   | 'unpack'
   | 'setup'
   | 'config'
@@ -53,10 +58,15 @@ export interface Failure {
 
 export const KILLED: Failure = { cause: 'killed', detail: 'killed on request' };
 
-export interface OutputFile {
-  /** Relative to the attempt's `outputs` folder. */
+export interface OutputFile extends Partial<Omit<PublishedFile, 'name'>> {
+  /** Relative to the job's working folder. */
   readonly path: string;
   readonly size: number;
+  /** Where it lies, unless that is the attempt's `outputs` folder. */
+  readonly address?: string;
+  readonly lfn?: string;
+  readonly storage?: string;
+  readonly dataset?: string;
 }
 
 export interface AttemptId {
@@ -75,4 +85,6 @@ export interface AttemptEnd extends AttemptId {
   readonly startedAt?: number;
   readonly endedAt: number;
   readonly outputs: readonly OutputFile[];
+  /** Input files that its report says it did not read. */
+  readonly skipped?: readonly string[];
 }

@@ -1,6 +1,6 @@
 import type { Need } from './matching.js';
 import type { Site } from './site-map.js';
-import type { JobInput } from './splitting.js';
+import type { InputFile, JobInput } from './splitting.js';
 
 /** Enough to ask where a block is. */
 export interface BlockRef {
@@ -29,4 +29,6 @@ export interface Placement {
 export interface PlannedElement extends Reading, Placement {
   readonly jobCount: number;
   readonly inputs: readonly JobInput[];
+  /** What the jobs were cut from, for an audit of their coverage. */
+  readonly files: readonly Pick<InputFile, 'name' | 'events'>[];
 }

@@ -2,7 +2,7 @@
 import { identityOf, inputLists, placeholderNames } from '../model/identity.js';
 import { parseTemplate, variableOf } from '../model/placeholders.js';
 import { MAX_SEED, SEED_STEP, SEEDS_PER_JOB } from '../model/seeds.js';
-import type { RequestSpec } from '../model/spec.js';
+import type { RequestSpec, StageOut } from '../model/spec.js';
 import type { JobInput } from '../model/splitting.js';
 import { quote } from '../system/shell.js';
 
@@ -94,4 +94,12 @@ export function renderMembers(
     return `${index}) ${[`bulkflow_offset=${job - (jobs[0] ?? 0)}`, events, ...lists].join('; ')} ;;`;
   });
   return ['case $bulkflow_offset in', ...cases, 'esac', ''].join('\n');
+}
+
+/** Each request writes into a folder of its own at every destination. */
+export function renderDestinations({ destinations, retryDelayMs }: StageOut, folder: string): string {
+  const tries = destinations.map(({ place = '', tool, prefix, suffix }, number) => {
+    return `bulkflow_try ${number} ${[place, tool, `${prefix}${folder}/`, suffix].map(quote).join(' ')} && return`;
+  });
+  return `bulkflow_stage_out_delay=${Math.ceil(retryDelayMs / 1000)}\n${shellFunction('bulkflow_each_destination', tries)}\n`;
 }

@@ -1,9 +1,12 @@
 /** Reads what `run.sh` leaves behind. */
 import { readdir, readFile, stat, unlink } from 'node:fs/promises';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
+import { readJobReport } from '../formats/job-report.js';
 import type { RequestLayout } from '../model/layout.js';
-import type { AttemptEnd, AttemptId, Failure, OutputFile } from '../model/states.js';
+import type { StageOut } from '../model/spec.js';
+import type { AttemptEnd, AttemptId, Failure } from '../model/states.js';
 import { ifExists, remove } from '../system/files.js';
+import { readOutputFiles, withReport } from './output-files.js';
 
 export interface Marker extends AttemptId {
   readonly event: 'started' | 'ended';
@@ -20,29 +23,51 @@ export async function clearMarker(layout: RequestLayout, { job, attempt, event }
   await ifExists(unlink(join(layout.inbox, `${job}.${attempt}.${event}`)));
 }
 
-/** Gives nothing until the result is whole. It is the last thing a job writes. */
-export async function readResult(layout: RequestLayout, id: AttemptId): Promise<AttemptEnd | undefined> {
+/** Gives nothing until the result and all that it counts can be seen. It is the last thing a job writes. */
+export async function readResult(
+  layout: RequestLayout,
+  id: AttemptId,
+  stageOut?: StageOut,
+): Promise<AttemptEnd | undefined> {
   const file = join(layout.attempt(id), 'result');
   const text = (await ifExists(readFile(file, 'utf8'))) ?? '';
   const [whole, host, site, status, stage = '', remark = ''] =
     /^(\S*) (.*)\n(\d{1,3})\n(\w+) ?(.*)\nend\n$/.exec(text) ?? [];
   if (!whole) return undefined;
   const exitCode = Number(status);
-  const failure = failureOf(stage, exitCode, remark);
-  const outputs = failure ? [] : await listOutputs(layout.outputs(id));
-  // A shared file system may show the result before the files that it counts.
-  if (!failure && outputs.length < Number(remark)) return undefined;
-  return {
+  const end = {
     job: id.job,
     attempt: id.attempt,
-    failure,
+    failure: failureOf(stage, exitCode, remark),
     exitCode,
     host,
     site: site || undefined,
     startedAt: await startOf(layout, id),
     endedAt: Math.round((await stat(file)).mtimeMs),
-    outputs,
+    outputs: [],
   };
+
+  const [outputCount = 0, reportSize] = end.failure ? [] : remark.split(' ').map(Number);
+  const reportFile = join(layout.attempt(id), 'FrameworkJobReport.xml');
+  if (reportSize !== undefined && (await ifExists(stat(reportFile)))?.size !== reportSize) return undefined;
+  // A job that was stopped leaves its report cut off, which is not the reason.
+  const wasStopped = wasSignalled(end) || end.failure?.cause === 'timeout';
+  const report =
+    wasStopped || (!end.failure && reportSize === undefined) ? undefined : await readJobReport(reportFile);
+  if (report?.failure) {
+    const { code, detail } = report.failure;
+    return {
+      ...end,
+      exitCode: code,
+      failure: {
+        cause: 'report',
+        detail: `the job report gives ${code}, and the command ${exitCode}: ${detail}`,
+      },
+    };
+  }
+  if (end.failure) return end;
+  const files = await readOutputFiles(layout, id, outputCount, stageOut);
+  return files && { ...end, outputs: report ? withReport(files, report) : files, skipped: report?.skipped };
 }
 
 /** Whether SIGKILL or SIGTERM ended the job, in which case its scheduler may know why. */
@@ -81,6 +106,8 @@ function failureOf(stage: string, exitCode: number, pattern: string): Failure | 
       return { cause: 'missing-output', detail: `the command succeeded but wrote no ${pattern}` };
     case 'timeout':
       return { cause: 'timeout', detail: 'the job was stopped at its time limit' };
+    case 'stageout':
+      return { cause: 'stage-out', detail: 'the command succeeded but no destination took its outputs' };
     case 'keep':
       return { cause: 'missing-output', detail: 'the command succeeded but its outputs could not be stored' };
     default:
@@ -95,12 +122,4 @@ function meaningOf(exitCode: number): string {
   if (exitCode === 126) return ' (not executable)';
   if (exitCode === 127) return ' (not found)';
   return exitCode > 128 && exitCode <= 128 + 31 ? ` (signal ${exitCode - 128})` : '';
-}
-
-async function listOutputs(folder: string): Promise<OutputFile[]> {
-  const entries = (await ifExists(readdir(folder, { recursive: true, withFileTypes: true }))) ?? [];
-  const paths = entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
-  return Promise.all(
-    paths.toSorted().map(async (path) => ({ path: relative(folder, path), size: (await stat(path)).size })),
-  );
 }

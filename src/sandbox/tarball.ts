@@ -1,5 +1,6 @@
 import { createReadStream, createWriteStream } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
+import { basename } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
@@ -8,7 +9,7 @@ import type { RequestLayout } from '../model/layout.js';
 import type { RequestSpec } from '../model/spec.js';
 import type { JobInput } from '../model/splitting.js';
 import { publish } from '../system/files.js';
-import { renderJobSpec, renderMembers, renderSetup } from './jobspec.js';
+import { renderDestinations, renderJobSpec, renderMembers, renderSetup } from './jobspec.js';
 import { nodeScript, OWN_FOLDER } from './node-scripts.js';
 import { snapshotFile } from './snapshot.js';
 
@@ -31,6 +32,10 @@ export async function buildTarball(
     'setup.sh': renderSetup(spec),
     'updateConfig.sh': await nodeScript('updateConfig.sh'),
     'outputs.sh': await nodeScript('outputs.sh'),
+    ...(spec.stageOut && {
+      'stageOut.sh':
+        renderDestinations(spec.stageOut, basename(layout.root)) + (await nodeScript('stageOut.sh')),
+    }),
     'job.sh': await nodeScript('job.sh'),
     ...(spec.config?.language === 'pset' && { 'pset-ending.py': psetEnding(spec) }),
   };

@@ -4,7 +4,14 @@ import { chunks } from '../model/collections.js';
 import { KILLED, LIVE_PHASES, type AttemptEnd, type AttemptId, type FinalState } from '../model/states.js';
 import { announce, finishJobs, readJobs, updateJobs } from './jobs.js';
 import { withRequest, type Locked } from './requests.js';
-import { ROWS_PER_STATEMENT, type AttemptRow, type Database, type JobRow, type OutputRow } from './tables.js';
+import {
+  ROWS_PER_STATEMENT,
+  WAITING_FOR_BLOCK,
+  type AttemptRow,
+  type Database,
+  type JobRow,
+  type OutputRow,
+} from './tables.js';
 
 export interface LiveAttempt extends AttemptId {
   readonly submissionKey: string;
@@ -145,15 +152,22 @@ function attemptRow(end: Live<AttemptEnd>): AttemptRow {
     ExitCode: report.exitCode ?? null,
     StartedAt: report.startedAt ?? null,
     EndedAt: report.endedAt,
+    Skipped: report.skipped?.length ? JSON.stringify(report.skipped) : null,
   };
 }
 
 function outputRows({ job, report }: Live<AttemptEnd>): OutputRow[] {
   if (report.failure) return [];
-  return report.outputs.map((file, position) => ({
+  return report.outputs.map(({ path, size, storage, ...facts }, position) => ({
     JobSpecID: job.JobSpecID,
     Position: position,
-    Path: file.path,
-    Size: file.size,
+    Request: job.Request,
+    Job: job.Job,
+    Attempt: report.attempt,
+    Path: path,
+    Size: size,
+    Storage: storage ?? null,
+    Facts: JSON.stringify(facts),
+    Block: facts.dataset === undefined ? null : WAITING_FOR_BLOCK,
   }));
 }

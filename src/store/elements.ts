@@ -66,6 +66,12 @@ export function addElements(
         Input: JSON.stringify(input),
       }));
     await trx.insertInto('bf_Element').values(rows).execute();
+    const files = elements.map((element, offset) => ({
+      Request: name,
+      Element: first + offset,
+      Files: JSON.stringify(element.files),
+    }));
+    await trx.insertInto('bf_InputFiles').values(files).execute();
     for (const some of chunks(inputs, ROWS_PER_STATEMENT))
       await trx.insertInto('bf_JobInput').values(some).execute();
     await updateRequest(locked, {
@@ -152,4 +158,25 @@ export async function readInputs(
     .where('Job', 'in', jobs)
     .execute();
   return new Map(rows.map((row) => [row.Job, JSON.parse(row.Input) as JobInput]));
+}
+
+export async function readBlockFiles(
+  db: Database,
+  name: string,
+  element: number,
+): Promise<Pick<PlannedElement, 'files' | 'jobCount'> & { readonly firstJob: number }> {
+  const row = await db
+    .selectFrom('bf_Element as element')
+    .innerJoin('bf_InputFiles as input', (join) =>
+      join.onRef('input.Request', '=', 'element.Request').onRef('input.Element', '=', 'element.Element'),
+    )
+    .select(['FirstJob', 'JobCount', 'input.Files'])
+    .where('element.Request', '=', name)
+    .where('element.Element', '=', element)
+    .executeTakeFirstOrThrow();
+  return {
+    firstJob: row.FirstJob,
+    jobCount: row.JobCount,
+    files: JSON.parse(row.Files) as PlannedElement['files'],
+  };
 }

@@ -20,6 +20,8 @@ export interface Request extends Iterator {
   /** False while blocks are still being queued. */
   readonly planned: boolean;
   readonly planProblem?: string;
+  readonly published: boolean;
+  readonly publishProblem?: string;
   readonly nextBulk: number;
   readonly finished: Readonly<Record<FinalState, number>>;
   readonly createdAt: number;
@@ -52,6 +54,8 @@ function toRequest(row: RequestRow): Request {
     releasedJobs: row.ReleasedCount,
     elementCount: row.ElementCount,
     planned: row.Planned === 1,
+    published: row.Published === 1,
+    publishProblem: row.PublishProblem ?? undefined,
     planProblem: row.PlanProblem ?? undefined,
     nextBulk: row.NextBulk,
     openBulks: row.OpenBulks,
@@ -85,6 +89,8 @@ export async function addRequest(
     ElementCount: 0,
     Planned: usesWorkQueue(spec) ? 0 : 1,
     PlanProblem: null,
+    Published: spec.publication ? 0 : 1,
+    PublishProblem: null,
     NextBulk: 0,
     OpenBulks: 0,
     SucceededCount: 0,
@@ -130,6 +136,10 @@ export async function openRequests(db: Database, scheduler?: string): Promise<Re
   return (await query.execute()).map(toRequest).toSorted((a, b) => a.createdAt - b.createdAt);
 }
 
+export async function unpublishedRequests(db: Database): Promise<Request[]> {
+  return (await db.selectFrom('bf_Request').selectAll().where('Published', '=', 0).execute()).map(toRequest);
+}
+
 /**
  * Every change to a request's rows happens in here. Its writers take turns, which is the ledger's whole
  * concurrency control. The lock is a write because SQLite has no `select for update`.
@@ -157,9 +167,13 @@ export function canRelease(request: Request): boolean {
   return request.state === 'running' && hasRoom(request.spec, request);
 }
 
-/** True once every job has been released, has ended, and has been cleaned up after. */
+/** True once every job has been released, has ended, and has been cleaned up after. A kill does not wait for registration. */
 export function isComplete(request: Request): boolean {
-  return (request.planned || request.killed) && request.unreleasedJobs === 0 && request.openBulks === 0;
+  return (
+    ((request.planned && request.published) || request.killed) &&
+    request.unreleasedJobs === 0 &&
+    request.openBulks === 0
+  );
 }
 
 export function closeRequest(db: Database, name: string): Promise<void> {

@@ -30,6 +30,9 @@ export interface RequestRow {
   ElementCount: number;
   Planned: Bit;
   PlanProblem: string | null;
+  /** Set once all its outputs are registered, or if none need be. */
+  Published: Bit;
+  PublishProblem: string | null;
   NextBulk: number;
   OpenBulks: number;
   SucceededCount: number;
@@ -96,14 +99,40 @@ export interface AttemptRow {
   Site: string | null;
   Host: string | null;
   StartedAt: number | null;
+  /** As JSON, the input files that it did not read. */
+  Skipped: string | null;
   EndedAt: number;
 }
 
 export interface OutputRow {
   JobSpecID: string;
   Position: number;
+  Request: string;
+  Job: number;
+  Attempt: number;
   Path: string;
   Size: number;
+  Storage: string | null;
+  /** As JSON, the rest of its `OutputFile`. */
+  Facts: string;
+  /** `null` for a file that is not published. */
+  Block: number | null;
+}
+
+export const WAITING_FOR_BLOCK = -1;
+
+export interface OutputBlockRow {
+  Request: string;
+  Block: number;
+  Name: string;
+  Dataset: string;
+  Storage: string;
+  /** `catalogued` is in DBS, and `registered` is also in the transfer system. */
+  State: 'open' | 'closed' | 'catalogued' | 'registered';
+  Files: number;
+  Events: number;
+  Bytes: number;
+  OpenedAt: number;
 }
 
 export interface SubmissionRow {
@@ -182,6 +211,8 @@ export interface SiteRow {
 export interface Tables {
   bf_Element: ElementRow;
   bf_JobInput: { Request: string; Job: number; Input: string };
+  bf_InputFiles: { Request: string; Element: number; Files: string };
+  bf_OutputBlock: OutputBlockRow;
   bf_Site: SiteRow;
   bf_Store: { Singleton: 1; StoreID: string };
   bf_Request: RequestRow;

@@ -64,7 +64,7 @@ describe('an old .cfg', () => {
       { config: 'a.cfg', command, outputs: 'gen.root' },
       { 'a.cfg': GENERATOR },
     );
-    expect(outputs).toEqual([{ path: 'demo-55-out.root', size: 0 }]);
+    expect(outputs).toMatchObject([{ path: 'demo-55-out.root', size: 0 }]);
   });
 
   test('a PoolSource skips events, since a firstRun would drop them', async () => {

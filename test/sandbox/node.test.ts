@@ -25,7 +25,7 @@ const sh = (line) => ['sh', '-c', line];
 /** A node that has nothing but the tools the manual lists, taken from the given programs. */
 function bareNode(source: (tool: string) => string) {
   const folder = scratch();
-  for (const tool of 'sh awk tar gzip cat cp ln mkdir rm chmod uname printf'.split(' ')) {
+  for (const tool of 'sh awk tar gzip cat cp cksum wc ln mkdir rm chmod uname printf'.split(' ')) {
     symlinkSync(source(tool), join(folder, tool));
   }
   return { path: folder, shell: [join(folder, 'sh')] };
@@ -173,7 +173,7 @@ describe('outputs', () => {
       ),
       outputs: ['*.root', 'a b.root', 'plots/sub/x', 'plots/', '-l-{run}'],
     });
-    expect(outputs).toEqual([
+    expect(outputs).toMatchObject([
       { path: '-l-55', size: 4 },
       { path: 'a b.root', size: 2 },
       { path: 'plots/sub/x', size: 3 },
@@ -192,7 +192,7 @@ describe('outputs', () => {
     );
     expect(
       (await runOnNode({ ...input, command: sh('echo >>in.root; echo >old/new') }, files)).outputs,
-    ).toEqual([
+    ).toMatchObject([
       { path: 'in.root', size: 2 },
       { path: 'old/new', size: 1 },
     ]);

@@ -11,6 +11,7 @@ describeOnBothEngines((newDatabase) => {
   const newRequest = useLedger(newDatabase, (ledger) => (db = ledger.db));
   const element = (sites, jobCount) => ({
     parents: [],
+    files: [],
     sites,
     jobCount,
     need: { input: [], parents: [], pileup: [] },

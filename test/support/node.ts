@@ -1,7 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { readDraft } from '../../src/formats/draft.js';
+import { draftRequest } from '../../src/client/vet.js';
+import { planStageOut } from '../../src/locations/destinations.js';
 import { RequestLayout } from '../../src/model/layout.js';
 import { inspect } from '../../src/sandbox/inspect.js';
 import { renderLauncher } from '../../src/sandbox/launcher.js';
@@ -18,11 +19,13 @@ export async function bulkOnNode(
 ) {
   const directory = scratch(files);
   const home = join(directory, 'home');
-  const draft = await readDraft(
+  const draft = await draftRequest(
+    { BULKFLOW_HOME: home },
     { name: 'demo', firstRun: 55, ...input },
-    { directory, env: { BULKFLOW_HOME: home } },
+    { directory },
   );
-  const inspected = await inspect(draft, home);
+  const plain = await inspect(draft, home);
+  const inspected = { ...plain, spec: { ...plain.spec, stageOut: await planStageOut(draft, undefined) } };
   const layout = new RequestLayout(home, { name: 'demo', key: 'key' });
   await writeSnapshot(layout, inspected);
   await buildTarball(
@@ -55,7 +58,7 @@ export async function bulkOnNode(
       readFileSync(layout.log(member, log), 'utf8'),
     );
     return {
-      ...(await readResult(layout, member))!,
+      ...(await readResult(layout, member, inspected.spec.stageOut))!,
       stdout: stdout!,
       stderr: stderr!,
       folder: layout.attempt(member),

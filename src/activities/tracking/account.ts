@@ -5,6 +5,7 @@ import { recordNews } from '../../store/attempts.js';
 import { remove } from '../../system/files.js';
 import type { Desk } from '../services.js';
 import type { LiveSlot } from '../slots.js';
+import { accept } from './accept.js';
 import { conclude, type Conclusion, type Verdict } from './conclude.js';
 
 /** A fetch may be a command that talks to a server. */
@@ -28,7 +29,10 @@ export async function accountFor(desk: Desk, slots: readonly Judged[]): Promise<
 
   for (const some of chunks(slots, SLOTS_PER_TRANSACTION)) {
     const conclusions = await pMap(some, tryToConclude, { concurrency: SLOT_CONCURRENCY });
-    const ended = conclusions.flatMap((conclusion) => conclusion.ended);
+    const ended = await accept(
+      desk,
+      conclusions.flatMap((conclusion) => conclusion.ended),
+    );
     const unstarted = conclusions.flatMap((conclusion) => conclusion.unstarted);
     await recordNews(desk.ledger.db, desk.request.name, { started: [], ended, unstarted });
     await Promise.all(conclusions.flatMap(({ archive }) => (archive ? [remove(archive)] : [])));

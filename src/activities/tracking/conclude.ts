@@ -34,7 +34,7 @@ export async function conclude(
   // Someone always takes the blame, or a slot that can never start would be tried for ever.
   let isBlamed = false;
   for (const attempt of attempts) {
-    let end = await readResult(layout, attempt);
+    let end = await readResult(layout, attempt, desk.request.spec.stageOut);
     if (end && wasSignalled(end) && verdict.failure) {
       end = { ...end, failure: verdict.failure };
       isBlamed = true;

@@ -2,7 +2,17 @@ import { createReadStream, existsSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
 import type { Explanation, Job } from '../../client.js';
-import { columns, example, print, printJson, table, tell, wholeNumber, withBulkflow } from '../terminal.js';
+import {
+  columns,
+  example,
+  print,
+  printJson,
+  printJsonArray,
+  table,
+  tell,
+  wholeNumber,
+  withBulkflow,
+} from '../terminal.js';
 
 const HEADER = ['JOB', 'RUN', 'BULK', 'INDEX', 'STATE', 'ATTEMPTS', 'RESULT'];
 const WIDTHS = [7, 7, 5, 5, 9, 8];
@@ -15,7 +25,7 @@ export function addJobCommands(program: Command): void {
     .option('--json', 'print JSON, with every attempt and output')
     .addHelpText('after', example("bulkflow jobs ttbar --json | jq -r '.[].outputs[].path'"))
     .action((name: string, { json }: { json?: true }) =>
-      withBulkflow((bulkflow) => (json ? printAsJson : printAsTable)(bulkflow.jobs(name))),
+      withBulkflow((bulkflow) => (json ? printJsonArray : printAsTable)(bulkflow.jobs(name))),
     );
 
   program
@@ -49,15 +59,6 @@ export function addJobCommands(program: Command): void {
         }
       }),
     );
-}
-
-async function printAsJson(jobs: AsyncIterable<Job>): Promise<void> {
-  let before = '[\n';
-  for await (const job of jobs) {
-    await print(before + JSON.stringify(job), '');
-    before = ',\n';
-  }
-  await print('\n]');
 }
 
 async function printAsTable(jobs: AsyncIterable<Job>): Promise<void> {

@@ -19,7 +19,7 @@ bulkflow_work=$PWD
 bulkflow_identify "$1" "$2"
 
 bulkflow_enter() {
-  printf '%s\n' "$*" >"$bulkflow_work/.bulkflow/stage"
+  printf '%s\n' "$1${2+ $2}${3:+ $3}" >"$bulkflow_work/.bulkflow/stage"
 }
 
 # Jobs get no login shell, which is where sites define this. The first use fetches the real one.
@@ -52,6 +52,8 @@ bulkflow_payload() {
   bulkflow_enter config
   cd "$bulkflow_work" || exit
   if [ -n "$bulkflow_config" ]; then (PATH=$bulkflow_path && bulkflow_update_config) || exit; fi
+  # The tools for stage-out may be ones that the set-up has put on PATH.
+  if [ -f .bulkflow/stageOut.sh ]; then export -p >.bulkflow/environment; fi
   bulkflow_enter command
   bulkflow_command
 }
@@ -78,22 +80,46 @@ bulkflow_run_in_time() {
   return "$1"
 }
 
+bulkflow_succeed() {
+  bulkflow_enter "done" "$bulkflow_output_count" "$bulkflow_report_size"
+}
+
+bulkflow_send_outputs() (
+  . .bulkflow/environment 2>/dev/null
+  . .bulkflow/stageOut.sh
+  bulkflow_enter stageout
+  bulkflow_find_site
+  if bulkflow_keep_outputs bulkflow_stage_out; then bulkflow_succeed; else bulkflow_withdraw; fi
+)
+
+bulkflow_report=FrameworkJobReport.xml
 bulkflow_note_inputs
+if [ -f "$bulkflow_report" ]; then bulkflow_note_file "./$bulkflow_report"; fi
+
 if [ -n "$bulkflow_seconds" ]; then bulkflow_run_in_time; else (bulkflow_payload); fi
 bulkflow_status=$?
 
-bulkflow_keep_outputs
-bulkflow_kept_all=$?
+bulkflow_report_size=
+if [ -f "$bulkflow_report" ] && bulkflow_is_output "./$bulkflow_report"; then
+  bulkflow_report_size=$(($(wc -c <"$bulkflow_report")))
+  bulkflow_link "$bulkflow_report" "$bulkflow_folder/$bulkflow_report"
+fi
+
 read -r bulkflow_stage <.bulkflow/stage
-if [ -e .bulkflow/timeout ]; then
-  bulkflow_enter timeout
-elif [ "$bulkflow_stage $bulkflow_status" = 'command 0' ]; then
-  if [ "$bulkflow_kept_all" != 0 ]; then
-    bulkflow_enter keep
-  elif [ -n "$bulkflow_missing" ]; then
+bulkflow_find_missing
+if [ "$bulkflow_stage $bulkflow_status" != 'command 0' ] || [ -n "$bulkflow_missing" ] || [ -e .bulkflow/timeout ]; then
+  # What a failed job wrote may help to see why, unless it is large enough to be staged out.
+  [ -f .bulkflow/stageOut.sh ] || bulkflow_keep_outputs bulkflow_store_in_folder
+  if [ -e .bulkflow/timeout ]; then
+    bulkflow_enter timeout
+  elif [ "$bulkflow_stage $bulkflow_status" = 'command 0' ]; then
     bulkflow_enter outputs "$bulkflow_missing"
-  else
-    bulkflow_enter "done" "$bulkflow_output_count"
   fi
+elif [ -f .bulkflow/stageOut.sh ]; then
+  bulkflow_send_outputs
+elif bulkflow_keep_outputs bulkflow_store_in_folder; then
+  bulkflow_succeed
+else
+  bulkflow_enter keep
 fi
 exit "$bulkflow_status"

@@ -1,4 +1,4 @@
-# Moves the files that a job has declared into its attempt's folder. Read by job.sh.
+# Finds the files that a job has declared, and keeps them. Read by job.sh.
 
 # Calls a function with each file that a pattern matches, and each file in a folder that it matches.
 # An empty IFS expands the pattern without splitting it.
@@ -30,28 +30,54 @@ bulkflow_note_file() {
   bulkflow_inputs="$bulkflow_inputs/$1//"
 }
 
-# After it: sets $bulkflow_output_count, and $bulkflow_missing to the first pattern that matched nothing.
+# A file that came in the sandbox is no output, unless the job wrote to it.
+bulkflow_is_output() {
+  case $bulkflow_inputs in *"/$1//"*) [ ! "$bulkflow_folder/started" -nt "$1" ] ;; esac
+}
+
+# After the job: sets $bulkflow_missing to the first pattern that matches no output.
+bulkflow_find_missing() {
+  bulkflow_missing=
+  bulkflow_each_output bulkflow_check_pattern
+}
+
+bulkflow_check_pattern() {
+  bulkflow_matched=
+  bulkflow_for_matches bulkflow_check_file "$1"
+  [ -n "$bulkflow_matched" ] || bulkflow_missing=${bulkflow_missing:-$1}
+}
+
+bulkflow_check_file() {
+  if bulkflow_is_output "$1"; then bulkflow_matched=1; fi
+}
+
+# Stores each output with the function $1, lists it in the file "files", and sets $bulkflow_output_count.
 bulkflow_keep_outputs() {
-  bulkflow_missing='' bulkflow_output_count=0
+  bulkflow_store=$1 bulkflow_kept='' bulkflow_output_count=0 bulkflow_adler32='' bulkflow_taken_by=''
   bulkflow_each_output bulkflow_keep_pattern
 }
 
 bulkflow_keep_pattern() {
-  bulkflow_matched=
-  bulkflow_for_matches bulkflow_keep_file "$1" || return
-  [ -n "$bulkflow_matched" ] || bulkflow_missing=${bulkflow_missing:-$1}
+  bulkflow_for_matches bulkflow_keep_file "$1"
 }
 
 bulkflow_keep_file() {
-  # A file that came in the sandbox is no output, unless the job wrote to it.
-  case $bulkflow_inputs in
-  *"/$1//"*) if [ "$bulkflow_folder/started" -nt "$1" ]; then return 0; fi ;;
-  esac
-  bulkflow_matched=1
-  bulkflow_target=$bulkflow_folder/outputs/$1
-  if [ -e "$bulkflow_target" ]; then return 0; fi
+  case $bulkflow_kept in *"/$1//"*) return 0 ;; esac
+  bulkflow_is_output "$1" || return 0
+  bulkflow_kept="$bulkflow_kept/$1//"
   bulkflow_output_count=$((bulkflow_output_count + 1))
-  [ -d "${bulkflow_target%/*}" ] || mkdir -p "${bulkflow_target%/*}" || return
-  # A hard link costs no copy, and leaves the file in place for other patterns and links that name it.
-  { [ ! -L "$1" ] && ln "$1" "$bulkflow_target" 2>/dev/null; } || cp "$1" "$bulkflow_target"
+  # Some builds of BusyBox lack cksum.
+  bulkflow_sum=$(cksum <"$1" 2>/dev/null) || bulkflow_sum="- $(wc -c <"$1")"
+  "$bulkflow_store" "$1" &&
+    printf '%s\0' "${1#./}" "$bulkflow_sum" "$bulkflow_adler32" "$bulkflow_taken_by" >>"$bulkflow_folder/files"
+}
+
+bulkflow_store_in_folder() {
+  bulkflow_link "$1" "$bulkflow_folder/outputs/$1"
+}
+
+# A hard link costs no copy, and leaves the file in place for other links that name it.
+bulkflow_link() {
+  [ -d "${2%/*}" ] || mkdir -p "${2%/*}" || return
+  { [ ! -L "$1" ] && ln "$1" "$2" 2>/dev/null; } || cp "$1" "$2"
 }

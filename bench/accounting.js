@@ -1,0 +1,55 @@
+// Times the accounting of finished jobs that each left a real job report: node bench/accounting.js REPORTS [JOBS]
+// The jobs run while the worker is down. The time is from the worker's start until all are in the ledger.
+import { mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Bulkflow } from 'bulkflow';
+
+const folder = resolve(process.argv[2]);
+const jobs = Number(process.argv[3] ?? 10_000);
+const reports = (await readdir(folder))
+  .filter((name) => name.endsWith('.xml'))
+  .map((name) => join(folder, name));
+const sizes = await Promise.all(reports.map(async (file) => (await stat(file)).size));
+
+const home = await mkdtemp(join(tmpdir(), 'bulkflow-bench-'));
+const env = { ...process.env, BULKFLOW_HOME: home };
+const bulkflow = await Bulkflow.open({ env });
+const counts = async () => (await bulkflow.status('bench')).counts;
+async function until(isReached) {
+  while (!(await isReached())) await sleep(250);
+}
+
+try {
+  const script =
+    'until [ -e "$0" ]; do sleep 1; done; shift $((BULKFLOW_JOB % $#)); exec cp "$1" FrameworkJobReport.xml';
+  const command = ['sh', '-c', script, join(home, 'go'), ...reports];
+  await bulkflow.submit({
+    name: 'bench',
+    command,
+    jobs,
+    bulkSize: 1000,
+    maxQueued: jobs,
+    jobWorkflows: 'failed',
+    maxAttempts: 1,
+  });
+  await until(async () => (await counts()).waiting === 0);
+  await sleep(2000);
+  await Bulkflow.down({ env });
+  await writeFile(join(home, 'go'), '');
+  const inbox = join(home, 'requests', (await readdir(join(home, 'requests')))[0], 'inbox');
+  await until(async () => (await readdir(inbox)).filter((name) => name.endsWith('.ended')).length === jobs);
+
+  const startedAt = performance.now();
+  await bulkflow.up();
+  await until(async () => [await counts()].every(({ queued, running }) => queued + running === 0));
+  const meanKiB = Math.round(sizes.reduce((sum, size) => sum + size) / sizes.length / 1024);
+  console.log(
+    `${jobs} reports of ${meanKiB} KiB on average: ${((performance.now() - startedAt) / 1000).toFixed(1)} s`,
+  );
+} finally {
+  await bulkflow.close();
+  await Bulkflow.down({ env });
+  await rm(home, { recursive: true, maxRetries: 3 });
+}

@@ -1,0 +1,57 @@
+/** Completes what a node said of its outputs with what only the submit host knows. */
+import picomatch from 'picomatch';
+import { chunks } from '../../model/collections.js';
+import { identityOf } from '../../model/identity.js';
+import type { AttemptEnd, OutputFile } from '../../model/states.js';
+import { readInputs } from '../../store/elements.js';
+import { ROWS_PER_STATEMENT } from '../../store/tables.js';
+import type { Desk } from '../services.js';
+
+/** A storage that the site map cannot name fails its one job. */
+export async function accept(
+  { request, atlas, ledger }: Desk,
+  ends: readonly AttemptEnd[],
+): Promise<AttemptEnd[]> {
+  const { spec } = request;
+  const hasStorages = ends.some(({ outputs }) => outputs.some(({ storage }) => storage !== undefined));
+  const map = hasStorages && spec.siteSources ? await atlas.siteMap(spec.siteSources) : undefined;
+  const datasets = Object.entries(spec.publication?.datasets ?? {}).map(([pattern, dataset]) => ({
+    dataset,
+    matches: picomatch(pattern, { basename: !pattern.includes('/'), dot: true }),
+  }));
+
+  const accepted: AttemptEnd[] = [];
+  for (const some of chunks(ends, ROWS_PER_STATEMENT)) {
+    const inputs =
+      spec.input &&
+      (await readInputs(
+        ledger.db,
+        request.name,
+        some.map(({ job }) => job),
+      ));
+    for (const end of some) {
+      const input = inputs?.get(end.job);
+      const read = input?.files.filter((file) => !end.skipped?.includes(file));
+      // Without a report, the job's own count is known to hold only for a lone output.
+      const events = identityOf(spec, end.job).events;
+      const nodes = end.outputs.map(({ storage }) =>
+        storage === undefined ? undefined : map?.nodeOf(storage),
+      );
+      const problem = nodes.find((node) => node?.problem)?.problem;
+      const outputs = end.outputs.map((file, position): OutputFile => ({
+        ...file,
+        storage: nodes[position]?.node ?? file.storage,
+        events: file.events ?? (end.outputs.length === 1 ? events : undefined),
+        parents: file.parents?.length ? file.parents : read,
+        dataset: datasets.find(({ matches }) => matches(file.path))?.dataset,
+      }));
+      const where = end.outputs.map(({ address, path }) => address ?? path).join(' ');
+      accepted.push(
+        problem
+          ? { ...end, failure: { cause: 'storage', detail: `set aside: ${problem}. Its files: ${where}` } }
+          : { ...end, outputs },
+      );
+    }
+  }
+  return accepted;
+}

@@ -1,0 +1,84 @@
+/** Works out at submission where each site's jobs will put their outputs. The node only picks and copies. */
+import { resolve } from 'node:path';
+import type { Draft } from '../formats/draft.js';
+import { findSiteConfigs, readSiteConfig, type SiteConfig } from '../formats/site-config.js';
+import { InputError } from '../model/errors.js';
+import type { SiteMap } from '../model/site-map.js';
+import type { Destination, StageOut } from '../model/spec.js';
+
+/** Stands for the rest of a file's name while a site's rules are applied. */
+const REST = 'BULKFLOW-FILE.root';
+
+function destinationAt(
+  address: string,
+  suffix: string = '',
+): Pick<Destination, 'tool' | 'prefix' | 'suffix'> {
+  const prefix = address.replace(/^file:(\/\/)?/, '');
+  if (prefix.startsWith('/')) return { tool: 'cp', prefix, suffix };
+  return { tool: /^x?roots?:/.test(prefix) ? 'xrdcp' : 'gfal', prefix, suffix };
+}
+
+function siteDestinations(
+  { site, subsite, methods }: SiteConfig,
+  lfnBase: string,
+  isOnly: boolean,
+): Destination[] {
+  const place = isOnly ? undefined : [site, subsite].filter(Boolean).join('/');
+  return methods.flatMap((method) => {
+    const [prefix, suffix, ...more] = method.pfnOf(`${lfnBase}/${REST}`)?.split(REST) ?? [];
+    if (prefix === undefined || suffix === undefined || more.length > 0) return [];
+    const destination = { ...destinationAt(prefix, suffix), storage: method.storage, place };
+    return [
+      destination.tool === 'xrdcp' && /gfal/i.test(method.command)
+        ? { ...destination, tool: 'gfal' }
+        : destination,
+    ];
+  });
+}
+
+async function fromSiteConfigs(path: string, lfnBase: string): Promise<Destination[]> {
+  const files = await findSiteConfigs(path);
+  // In a tree of all sites, one site's broken file must not stop a request that may never go there.
+  const read = await Promise.allSettled(files.map(readSiteConfig));
+  const configs = read.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
+  if (configs.length === 0 && read[0]?.status === 'rejected') throw read[0].reason;
+  const subsitesFirst = configs.toSorted((a, b) => Number(!a.subsite) - Number(!b.subsite));
+  const destinations = subsitesFirst.flatMap((config) =>
+    siteDestinations(config, lfnBase, files.length === 1),
+  );
+  if (destinations.length === 0) throw new InputError(`no stage-out rule under ${path} matches ${lfnBase}.`);
+  return destinations;
+}
+
+export async function planStageOut(
+  { stageOut, directory, refuse, spec }: Draft,
+  map: SiteMap | undefined,
+): Promise<StageOut | undefined> {
+  if (!stageOut) return undefined;
+  const { destinations = [], siteConfig, lfnBase, retryDelay: retryDelayMs } = stageOut;
+  if (spec.outputs.length === 0) refuse('stageOut', 'needs outputs to say which files go.');
+  if (siteConfig === undefined && destinations.length === 0)
+    refuse('stageOut', 'needs destinations, a siteConfig, or both.');
+
+  const ofSites = await (
+    siteConfig === undefined
+      ? Promise.resolve([])
+      : fromSiteConfigs(
+          resolve(directory, siteConfig),
+          lfnBase ?? refuse('stageOut', 'a siteConfig needs lfnBase, such as /store/user/me.'),
+        )
+  ).catch((error: unknown) => {
+    throw error instanceof InputError ? refuse('stageOut', error.message) : error;
+  });
+  const named = destinations.map(({ url, storage, site }): Destination => {
+    const problem = storage === undefined ? undefined : map?.nodeOf(storage).problem;
+    if (problem) refuse('stageOut', `${problem}.`);
+    if (site !== undefined && map && !(map.sites as string[]).includes(site))
+      refuse('stageOut', `${site} is not a site of the site map.`);
+    const base = /^\w+:/.test(url) ? url : resolve(directory, url);
+    // In root://server//path the second slash belongs to the path.
+    const root = base.replace(/\/+$/, '').replace(/^x?roots?:\/\/[^/]+$/, '$&/');
+    return { ...destinationAt(`${root}${lfnBase ?? ''}/`), storage, place: site };
+  });
+  return { lfnBase, retryDelayMs, destinations: [...ofSites, ...named] };
+}

@@ -1,0 +1,22 @@
+import type { Draft } from '../formats/draft.js';
+import type { RequestSpec } from '../model/spec.js';
+import type { Environment } from '../system/environment.js';
+import { Atlas } from './atlas.js';
+import { planStageOut } from './destinations.js';
+import { surveyInput, type Surveyed } from './listing.js';
+import { planPublication } from './publication.js';
+
+/** Settles, and checks, where a request's data comes from and goes to. */
+export async function surveyData(
+  env: Environment,
+  draft: Draft,
+): Promise<Surveyed & Pick<RequestSpec, 'stageOut' | 'publication'>> {
+  const atlas = new Atlas(env);
+  const input = await surveyInput(atlas, draft);
+  const { siteSources } = draft.spec;
+  const stageOut = await planStageOut(
+    draft,
+    draft.stageOut && siteSources && (await atlas.siteMap(siteSources)),
+  );
+  return { ...input, stageOut, publication: await planPublication(atlas, draft, stageOut) };
+}
