@@ -1,4 +1,4 @@
-// Times the accounting of finished jobs that each left a real job report: node bench/accounting.js REPORTS [JOBS]
+// Times the accounting of finished jobs that each left a real job report: node bench/accounting.js JOBS REPORT...
 // The jobs run while the worker is down. The time is from the worker's start until all are in the ledger.
 import { mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -6,11 +6,8 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Bulkflow } from 'bulkflow';
 
-const folder = resolve(process.argv[2]);
-const jobs = Number(process.argv[3] ?? 10_000);
-const reports = (await readdir(folder))
-  .filter((name) => name.endsWith('.xml'))
-  .map((name) => join(folder, name));
+const jobs = Number(process.argv[2]);
+const reports = process.argv.slice(3).map((file) => resolve(file));
 const sizes = await Promise.all(reports.map(async (file) => (await stat(file)).size));
 
 const home = await mkdtemp(join(tmpdir(), 'bulkflow-bench-'));
@@ -44,9 +41,10 @@ try {
   const startedAt = performance.now();
   await bulkflow.up();
   await until(async () => [await counts()].every(({ queued, running }) => queued + running === 0));
+  const { succeeded } = await counts();
   const meanKiB = Math.round(sizes.reduce((sum, size) => sum + size) / sizes.length / 1024);
   console.log(
-    `${jobs} reports of ${meanKiB} KiB on average: ${((performance.now() - startedAt) / 1000).toFixed(1)} s`,
+    `${jobs} reports of ${meanKiB} KiB on average, ${succeeded} of them successes: ${((performance.now() - startedAt) / 1000).toFixed(1)} s`,
   );
 } finally {
   await bulkflow.close();

@@ -1,10 +1,11 @@
 import pMap from 'p-map';
 import { chunks } from '../../model/collections.js';
+import type { Failure } from '../../model/states.js';
 import { clearMarker } from '../../sandbox/results.js';
-import { recordNews } from '../../store/attempts.js';
+import { liveAttempts, recordNews } from '../../store/attempts.js';
 import { remove } from '../../system/files.js';
 import type { Desk } from '../services.js';
-import type { LiveSlot } from '../slots.js';
+import { bySubmission, type LiveSlot } from '../slots.js';
 import { accept } from './accept.js';
 import { conclude, type Conclusion, type Verdict } from './conclude.js';
 
@@ -18,8 +19,42 @@ export interface Judged extends LiveSlot {
   readonly verdict: Verdict;
 }
 
-/** Records the ends of slots. One whose files cannot be had now stays as it is, and its error is thrown last. */
+/** The inbox and a query can find the same ends. They take turns, so that each result is read once. */
+export function readingResults<Result>(
+  { turns, request }: Desk,
+  read: () => Promise<Result>,
+): Promise<Result> {
+  return turns.take(`${request.name}/results`, read);
+}
+
 export async function accountFor(desk: Desk, slots: readonly Judged[]): Promise<void> {
+  if (slots.length === 0) return;
+  await readingResults(desk, async () => {
+    const live = new Set((await liveAttempts(desk.ledger.db, desk.request.name)).map(({ job }) => job));
+    await recordEnds(
+      desk,
+      slots.filter(({ attempts }) => attempts.some(({ job }) => live.has(job))),
+    );
+  });
+}
+
+/** Stops running slots and records their ends. A result that a job has already written still counts. */
+export async function cancelSlots(
+  desk: Desk,
+  slots: readonly LiveSlot[],
+  failure: Failure,
+): Promise<boolean> {
+  if (slots.length === 0) return false;
+  await desk.turns.take(desk.request.name, () => desk.scheduler.cancel(bySubmission(slots)));
+  await accountFor(
+    desk,
+    slots.map((slot) => ({ ...slot, verdict: { failure } })),
+  );
+  return true;
+}
+
+/** Records the ends of slots. One whose files cannot be had now stays as it is, and its error is thrown last. */
+async function recordEnds(desk: Desk, slots: readonly Judged[]): Promise<void> {
   const errors: unknown[] = [];
   const tryToConclude = (slot: Judged): Promise<Conclusion> =>
     conclude(desk, slot, slot.verdict).catch((error: unknown) => {

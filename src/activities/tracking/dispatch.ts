@@ -4,13 +4,13 @@ import { liveAttempts } from '../../store/attempts.js';
 import { maySubmit } from '../../store/holds.js';
 import { bulksToDispatch } from '../../store/submissions.js';
 import type { Desk } from '../services.js';
-import { bySubmission, liveSlots, slotId } from '../slots.js';
+import { liveSlots, slotId } from '../slots.js';
 import { submitDue } from '../submission.js';
-import { accountFor } from './account.js';
+import { cancelSlots } from './account.js';
 
 /** A slot that also holds jobs which are not killed runs on, and those that are end with it. */
 export async function cancelKilled(desk: Desk): Promise<boolean> {
-  const { ledger, request, scheduler } = desk;
+  const { ledger, request } = desk;
   const doomed = await liveAttempts(ledger.db, request.name, { killRequested: true });
   if (doomed.length === 0) return false;
   const spared = await liveAttempts(ledger.db, request.name, { killRequested: false });
@@ -19,13 +19,7 @@ export async function cancelKilled(desk: Desk): Promise<boolean> {
     desk,
     doomed.filter(({ submissionKey, slot }) => !shared.has(slotId(submissionKey, slot))),
   );
-  if (slots.length === 0) return false;
-  await desk.turns.take(request.name, () => scheduler.cancel(bySubmission(slots)));
-  await accountFor(
-    desk,
-    slots.map((slot) => ({ ...slot, verdict: { failure: KILLED } })),
-  );
-  return true;
+  return cancelSlots(desk, slots, KILLED);
 }
 
 /** Each job decides its own retry, but those of one bulk that are due together go out in one call. */

@@ -4,6 +4,7 @@ import { clearMarker, readInbox, readResult, type Marker } from '../../sandbox/r
 import { recordNews } from '../../store/attempts.js';
 import type { Desk } from '../services.js';
 import { accept } from './accept.js';
+import { readingResults } from './account.js';
 
 /** Enough to hide the latency of a network file system. */
 const FILES = { concurrency: 16 };
@@ -12,7 +13,11 @@ const FILES = { concurrency: 16 };
 const RESULTS_PER_TRANSACTION = 1000;
 
 /** Accounts for the attempts that have announced themselves. This costs the scheduler nothing. */
-export async function emptyInbox(desk: Desk): Promise<boolean> {
+export function emptyInbox(desk: Desk): Promise<boolean> {
+  return readingResults(desk, () => readMarkers(desk));
+}
+
+async function readMarkers(desk: Desk): Promise<boolean> {
   const { ledger, request, layout, scheduler } = desk;
   const markers = await readInbox(layout);
   const withEvent = (event: Marker['event']): Marker[] => markers.filter((marker) => marker.event === event);

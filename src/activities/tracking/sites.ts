@@ -9,13 +9,13 @@ import { isReadyToRelease, placeBulk, strandedBulks } from '../../store/placemen
 import { withRequest } from '../../store/requests.js';
 import { readSiteBook } from '../../store/sites.js';
 import type { Desk } from '../services.js';
-import { bySubmission, liveSlots } from '../slots.js';
-import { accountFor } from './account.js';
+import { liveSlots } from '../slots.js';
+import { cancelSlots } from './account.js';
 
 const ABORTED: Failure = { cause: 'cancelled', detail: 'its site was set to aborted' };
 
 export async function followSites(desk: Desk): Promise<boolean> {
-  const { ledger, request, scheduler } = desk;
+  const { ledger, request } = desk;
   const { db } = ledger;
   if (!request.spec.sites) return false;
   const book = await readSiteBook(db);
@@ -36,11 +36,5 @@ export async function followSites(desk: Desk): Promise<boolean> {
   const doomed = slots.filter(({ submission }) =>
     submission.sites?.every(({ name }) => loadOf(book, name).state === 'aborted'),
   );
-  if (doomed.length === 0) return false;
-  await desk.turns.take(request.name, () => scheduler.cancel(bySubmission(doomed)));
-  await accountFor(
-    desk,
-    doomed.map((slot) => ({ ...slot, verdict: { failure: ABORTED } })),
-  );
-  return true;
+  return cancelSlots(desk, doomed, ABORTED);
 }
