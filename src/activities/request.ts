@@ -1,7 +1,7 @@
 import type { BulkId } from '../model/messages.js';
 import { bulkSizeProblem } from '../model/release.js';
 import { isFinal, type FinalState, type RequestState } from '../model/states.js';
-import { claimBulk } from '../store/bulks.js';
+import { bulksInState, claimBulk } from '../store/bulks.js';
 import { killRequest } from '../store/kills.js';
 import { isReadyToRelease } from '../store/placement.js';
 import { closeRequest, getRequest, isComplete, updateRequest, withRequest } from '../store/requests.js';
@@ -27,8 +27,8 @@ export interface ClaimedBulk {
 }
 
 export interface RequestActivities {
-  /** Makes sure that the request's scheduler has its tracker, and the request its work queue and registration. */
-  openRequest(request: string): Promise<void>;
+  /** Starts the request's tracker, work queue and registration. Gives the first bulk that may lack its workflow. */
+  openRequest(request: string): Promise<number>;
   /** Ends the request first, if nothing of it is left. */
   reviewRequest(request: string): Promise<RequestView>;
   /** Gives the reason if the size is ignored. `null` stands for what was not even a number. */
@@ -44,6 +44,7 @@ export function requestActivities(services: Services): RequestActivities {
       const request = await getRequest(db, name);
       await summonTracker(services.temporal, storeId, request.spec.scheduler);
       await startCompanions(services.temporal, storeId, request);
+      return (await bulksInState(db, name, 'claimed'))[0] ?? request.nextBulk;
     },
 
     async reviewRequest(name) {

@@ -62,6 +62,15 @@ export async function updateBulk(
     .execute();
 }
 
+export async function bulksInState(db: Database, request: string, state: Bulk['state']): Promise<number[]> {
+  const bulks = db
+    .selectFrom('bf_Bulk')
+    .select('Bulk')
+    .where('Request', '=', request)
+    .where('State', '=', state);
+  return (await bulks.orderBy('Bulk').execute()).map((row) => row.Bulk);
+}
+
 export function isSettled(bulk: Bulk): boolean {
   return bulk.state === 'settled' || bulk.state === 'cleaning' || bulk.state === 'cleaned';
 }

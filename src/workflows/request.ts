@@ -7,7 +7,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { RequestView } from '../activities/request.js';
-import { searchAttributes, workflowIds } from '../model/messages.js';
+import { searchAttributes, workflowIds, type BulkId } from '../model/messages.js';
 import { isFinal } from '../model/states.js';
 import { BulkJobWorkflow } from './bulk.js';
 import { unlessRunning } from './children.js';
@@ -22,6 +22,7 @@ export interface RequestInput {
   readonly request: string;
   /** What the previous run had received and not yet carried out. */
   readonly orders?: readonly Order[];
+  readonly nextBulk?: number;
 }
 
 export type RequestResult = Pick<RequestView, 'state' | 'finished'>;
@@ -41,14 +42,15 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
   return withCancelAsKill(
     () => orders.unshift({ kind: 'kill' }),
     async () => {
-      if (!input.orders) await ledger.openRequest(request);
+      // Counted here, not read from the ledger: a task that is redone finds its own claim already made.
+      let nextBulk = input.nextBulk ?? (await ledger.openRequest(request));
       for (;;) {
         changed = false;
         const view = await ledger.reviewRequest(request);
         setCurrentDetails(describe(view, notice));
         if (isFinal(view.state)) return { state: view.state, finished: view.finished };
         if (workflowInfo().continueAsNewSuggested)
-          return continueAsNew<typeof RequestWorkflow>({ request, orders });
+          return continueAsNew<typeof RequestWorkflow>({ request, orders, nextBulk });
 
         const order = orders.shift();
         if (order?.kind === 'setBulkSize') {
@@ -56,9 +58,10 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
           if (notice) log.warn(notice);
         } else if (order?.kind === 'kill') {
           await ledger.killRequest(request);
-        } else if (order?.kind === 'release' || view.hasRoom) {
-          const isReleased = await releaseBulk(request, view);
-          if (order && !isReleased && view.isPlanning) {
+        } else if (order?.kind === 'release' || view.hasRoom || view.nextBulk > nextBulk) {
+          if (await releaseBulk({ request, bulk: nextBulk }, view.bulkSize)) {
+            nextBulk += 1;
+          } else if (order && view.isPlanning) {
             // The signal came before the first block did.
             orders.unshift(order);
             await condition(() => changed || orders[0] !== order);
@@ -71,8 +74,7 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
   );
 }
 
-async function releaseBulk(request: string, { nextBulk, bulkSize }: RequestView): Promise<boolean> {
-  const id = { request, bulk: nextBulk };
+async function releaseBulk(id: BulkId, bulkSize: number): Promise<boolean> {
   const bulk = await ledger.claimBulk(id, bulkSize);
   if (!bulk) return false;
   const { firstJob, lastJob, size } = bulk;
@@ -86,7 +88,7 @@ async function releaseBulk(request: string, { nextBulk, bulkSize }: RequestView)
       parentClosePolicy: 'ABANDON',
       staticSummary: `Bulk ${id.bulk}: ${jobs}`,
       typedSearchAttributes: [
-        { key: searchAttributes.request, value: request },
+        { key: searchAttributes.request, value: id.request },
         { key: searchAttributes.bulk, value: id.bulk },
       ],
     }),

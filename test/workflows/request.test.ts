@@ -7,7 +7,8 @@ import { range } from '../../src/model/collections.js';
 import { localScheduler } from '../../src/schedulers/local/scheduler.js';
 import { openSchedulers } from '../../src/schedulers/registry.js';
 import type { Scheduler } from '../../src/schedulers/scheduler.js';
-import { openLedger } from '../../src/store/ledger.js';
+import { claimBulk } from '../../src/store/bulks.js';
+import { openLedger, type Ledger } from '../../src/store/ledger.js';
 import { liveWorkers } from '../../src/store/workers.js';
 import { installLog, runWorker } from '../../src/worker.js';
 import { newFolder, removeFolder } from '../support/folders.js';
@@ -17,7 +18,7 @@ const { context } = openSchedulers({ BULKFLOW_HOME: home });
 const local = localScheduler(context);
 const scheduler: { -readonly [Key in keyof Scheduler]: Scheduler[Key] } = { ...local };
 const stop = new AbortController();
-let temporal: TestWorkflowEnvironment, bulkflow: Bulkflow, worker: Promise<void>;
+let ledger: Ledger, temporal: TestWorkflowEnvironment, bulkflow: Bulkflow, worker: Promise<void>;
 
 beforeAll(async () => {
   const log = installLog('silent');
@@ -30,7 +31,7 @@ beforeAll(async () => {
   });
   const { address } = temporal;
   const env = { BULKFLOW_HOME: home, TEMPORAL_ADDRESS: address };
-  const ledger = await openLedger(env);
+  ledger = await openLedger(env);
   const endpoint = { address, namespace: 'default', options: { address } };
   worker = runWorker({
     ledger,
@@ -78,6 +79,21 @@ test('a request continues as new, and loses no signal or bulk doing so', async (
   expect(bulks).toEqual(sizes.flatMap((size, bulk) => Array(size).fill(bulk)));
   const [start] = (await handle('long').fetchHistory()).events!;
   expect(start!.workflowExecutionStartedEventAttributes?.continuedExecutionRunId).toBeTruthy();
+});
+
+test('a bulk that was claimed by a task which Temporal never heard of still runs', async () => {
+  await submit('redone', 'true', { jobs: 4, bulkSize: 2, release: 'manual' });
+  await expect.poll(() => details('redone')).toMatch(/0 of 4 jobs released/);
+  await claimBulk(ledger.db, { request: 'redone', bulk: 0 }, 2);
+  await handle('redone').signal('requestChanged');
+  await expect
+    .poll(async () => (await bulkflow.status('redone')).counts)
+    .toMatchObject({ succeeded: 2, waiting: 2 });
+
+  await handle('redone').terminate();
+  await claimBulk(ledger.db, { request: 'redone', bulk: 1 }, 2);
+  await bulkflow.setBulkSize('redone', 1);
+  expect((await bulkflow.wait('redone')).counts.succeeded).toBe(4);
 });
 
 test('a live change is ignored, visibly, for a scheduler that does not support bulks', async () => {
