@@ -3,7 +3,7 @@ import type { BulkTerms, Child } from '../activities/bulk.js';
 import { searchAttributes, workflowIds, type BulkId, type BulkProgress } from '../model/messages.js';
 import { unlessRunning } from './children.js';
 import { JobWorkflow } from './job.js';
-import { onSignal, withCancelAsKill } from './signals.js';
+import { onSignals, withCancelAsKill } from './signals.js';
 import { ledger, steps } from './steps.js';
 
 /** Temporal redoes a workflow task during which more than 100 events arrive, and a child makes two. */
@@ -14,10 +14,12 @@ const LINGER_PER_CHILD_MS = 20;
 /** A bulk's whole life. Submission comes before the children, so that the scheduler never waits for them. */
 export function BulkJobWorkflow(bulk: BulkId): Promise<BulkProgress> {
   const news = { arrived: false, cancelled: false };
-  onSignal('jobsFailed', () => (news.arrived = true));
-  onSignal('turnCame', () => (news.arrived = true));
-  onSignal('bulkSettled', () => (news.arrived = true));
-  onSignal('bulkProgress', showProgress);
+  onSignals({
+    jobsFailed: () => (news.arrived = true),
+    turnCame: () => (news.arrived = true),
+    bulkSettled: () => (news.arrived = true),
+    bulkProgress: showProgress,
+  });
 
   return withCancelAsKill(
     () => (news.cancelled = true),

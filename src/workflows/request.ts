@@ -11,7 +11,7 @@ import { searchAttributes, workflowIds, type BulkId } from '../model/messages.js
 import { isFinal } from '../model/states.js';
 import { BulkJobWorkflow } from './bulk.js';
 import { unlessRunning } from './children.js';
-import { onSignal, withCancelAsKill } from './signals.js';
+import { onSignals, withCancelAsKill } from './signals.js';
 import { ledger } from './steps.js';
 
 /** Orders are carried out as they came, so a new size applies to later bulks only. */
@@ -33,11 +33,11 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
   const orders = [...(input.orders ?? [])];
   let changed = false;
   let notice: string | undefined;
-  onSignal('setBulkSize', (size) =>
-    orders.push({ kind: 'setBulkSize', size: typeof size === 'number' ? size : null }),
-  );
-  onSignal('resourcesAvailable', () => orders.push({ kind: 'release' }));
-  onSignal('requestChanged', () => (changed = true));
+  onSignals({
+    setBulkSize: (size) => orders.push({ kind: 'setBulkSize', size: typeof size === 'number' ? size : null }),
+    resourcesAvailable: () => orders.push({ kind: 'release' }),
+    requestChanged: () => (changed = true),
+  });
 
   return withCancelAsKill(
     () => orders.unshift({ kind: 'kill' }),

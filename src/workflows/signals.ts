@@ -1,11 +1,14 @@
-import { CancellationScope, defineSignal, setHandler } from '@temporalio/workflow';
+import { CancellationScope, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
 import type { Signals } from '../model/messages.js';
 
-export function onSignal<Name extends keyof Signals>(
-  name: Name,
-  handler: (...args: Signals[Name]) => void,
-): void {
-  setHandler(defineSignal<unknown[]>(name), handler as (...args: unknown[]) => void);
+type Handlers = { readonly [Name in keyof Signals]?: (...args: Signals[Name]) => void };
+
+export function onSignals(handlers: Handlers): void {
+  const byName = new Map(Object.entries(handlers) as [string, (...args: unknown[]) => void][]);
+  // Signals that came before the run began are handed over name by name, which loses their order, unless
+  // one handler takes them all. Naming them afterwards lets the Web UI offer them.
+  setDefaultSignalHandler((name, ...args) => byName.get(name)?.(...args));
+  for (const [name, handler] of byName) setHandler(defineSignal<unknown[]>(name), handler);
 }
 
 /**

@@ -159,3 +159,28 @@ test('the example estimates pi', async () => {
     /Released 4[^]*Released 8[^]*run 57.*recovered on attempt 2[^]*pi is about 3\.1[34]/,
   );
 });
+
+describe('signals that arrive before a run begins', () => {
+  const user = new User();
+
+  test('keep their order', async () => {
+    await user.ok('submit', '--name', 'early', '--jobs', '6', '--release', 'manual', '--', 'true');
+    const { workflow } = await user.temporal();
+    const { taskQueue } = await workflow.getHandle('early').describe();
+    process.kill((await user.json('up')).pids.worker, 'SIGKILL');
+    const handle = await workflow.start('RequestWorkflow', {
+      workflowId: 'early',
+      taskQueue,
+      args: [{ request: 'early' }],
+      workflowIdConflictPolicy: 'TERMINATE_EXISTING',
+      workflowTaskTimeout: '2s',
+    });
+    for (const size of [1, 3, 2]) {
+      await handle.signal('setBulkSize', size);
+      await handle.signal('resourcesAvailable');
+    }
+    await user.ok('up');
+    await user.ok('wait', 'early');
+    expect((await user.json('jobs', 'early')).map(({ bulk }) => bulk)).toEqual([0, 1, 1, 1, 2, 2]);
+  });
+});
