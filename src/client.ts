@@ -1,10 +1,12 @@
 /** The library. The command line does nothing that this cannot. */
 import type { Finding } from './client/doctor.js';
 import { explainJob, type Explanation } from './client/explain.js';
-import { findLogs, listJobs, type Job, type Logs, type Output } from './client/jobs.js';
+import { groupFailures, type FailureGroup } from './client/failures.js';
+import { findLogs, type Job, type Logs, type Output } from './client/jobs.js';
 import { requestNamed, stillOpen } from './client/lookup.js';
 import type { BlockLocation, LocateOptions, SiteSettings, SiteStatus } from './client/locations.js';
 import type { Plan } from './client/plan.js';
+import { selectJobs, type JobFilter } from './client/selection.js';
 import { readStatus, waitForEnd, type Status, type WaitOptions } from './client/status.js';
 import type { Submitted } from './client/submit.js';
 import type { Verification } from './client/verify.js';
@@ -21,19 +23,26 @@ import { setting, type Environment } from './system/environment.js';
 export type { Attempt } from './client/jobs.js';
 export { InputError, UnavailableError } from './model/errors.js';
 export type { Cause, JobCounts, JobState, RequestState } from './model/states.js';
-export type { Output, Verification };
-export type { BlockLocation, Explanation, LocateOptions, SiteSettings, SiteStatus };
 export type * from './schedulers/scheduler.js';
 export type {
+  BlockLocation,
+  Explanation,
+  FailureGroup,
   Finding,
   Job,
+  JobFilter,
+  LocateOptions,
   Logs,
+  Output,
   Plan,
   ResourceInput,
+  SiteSettings,
+  SiteStatus,
   SpecInput,
   Status,
   SubmitOptions,
   Submitted,
+  Verification,
   WaitOptions,
 };
 
@@ -128,8 +137,19 @@ export class Bulkflow {
     return waitForEnd(this.#here.ledger, name, options);
   }
 
-  async *jobs(name: string): AsyncGenerator<Job> {
-    yield* listJobs(this.#here.ledger, await requestNamed(this.#here.ledger, name));
+  async *jobs(name: string, filter: JobFilter = {}): AsyncGenerator<Job> {
+    yield* selectJobs(this.#here.ledger, await requestNamed(this.#here.ledger, name), filter);
+  }
+
+  /** The jobs that have failed for good, by cause. */
+  async errors(name: string): Promise<FailureGroup[]> {
+    return groupFailures(this.#here.ledger, await requestNamed(this.#here.ledger, name));
+  }
+
+  /** Runs the failed and killed ones among these jobs again, and gives their number. Works after the end too. */
+  async resubmit(name: string, filter: JobFilter, changes: ResourceInput = {}): Promise<number> {
+    const request = await requestNamed(this.#here.ledger, name);
+    return (await import('./client/repair.js')).resubmit(this.#here, request, filter, changes);
   }
 
   /** The accepted files, in job order. */

@@ -64,7 +64,7 @@ export function registrationActivities(services: Services): RegistrationActiviti
         await advanceBlock(db, row, 'registered');
       }
 
-      if (isLast) return endPublication(db, request.name);
+      if (isLast && (await endPublication(db, request.name))) return;
       if (hadProblem) await note(request.name, null);
       hadProblem = false;
       // The catalogue is written whole, so a large one is written less often.

@@ -2,7 +2,9 @@
 import type { Client, WorkflowStartOptions } from '@temporalio/client';
 import { searchAttributes, taskQueueOf, workflowIds, type Signals } from '../model/messages.js';
 import type { RequestSpec } from '../model/spec.js';
+import type { Ledger } from '../store/ledger.js';
 import type { Request } from '../store/requests.js';
+import { reopenedBulks } from '../store/resubmissions.js';
 
 export async function startRequest(temporal: Client, storeId: string, spec: RequestSpec): Promise<void> {
   await temporal.workflow.start('RequestWorkflow', {
@@ -29,6 +31,26 @@ export async function startCompanions(temporal: Client, storeId: string, request
   if (!killed && (!planned || (spec.sites && unreleasedJobs > 0)))
     await start('WorkQueueWorkflow', workflowIds.workQueue(name));
   if (!published) await start('RegistrationWorkflow', workflowIds.registration(name));
+}
+
+export async function startReopenedBulks(
+  temporal: Client,
+  { db, storeId }: Ledger,
+  request: string,
+): Promise<void> {
+  for (const id of await reopenedBulks(db, request)) {
+    await temporal.workflow.start('BulkJobWorkflow', {
+      workflowId: workflowIds.bulk(id),
+      taskQueue: taskQueueOf(storeId),
+      workflowIdConflictPolicy: 'USE_EXISTING',
+      args: [id],
+      staticSummary: `Bulk ${id.bulk}, resubmitted`,
+      typedSearchAttributes: [
+        { key: searchAttributes.request, value: request },
+        { key: searchAttributes.bulk, value: id.bulk },
+      ],
+    });
+  }
 }
 
 function trackerOptions(storeId: string, scheduler: string): WorkflowStartOptions {

@@ -52,6 +52,6 @@ export async function follow(bulkflow: Bulkflow, name: string): Promise<Status> 
 export async function followToEnd(bulkflow: Bulkflow, name: string): Promise<void> {
   const { state, counts } = await follow(bulkflow, name);
   tell(`${name} ${state === 'killed' ? 'was killed' : state}: ${describeCounts(counts)}.`);
-  if (counts.failed > 0) tell(`See why with: bulkflow jobs ${name}`);
+  if (counts.failed > 0) tell(`See why with: bulkflow errors ${name}`);
   if (state !== 'succeeded') process.exitCode = EXIT.jobsFailed;
 }

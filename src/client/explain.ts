@@ -31,7 +31,7 @@ interface Wait {
 export async function explainJob(ledger: Ledger, request: Request, number: number): Promise<Explanation> {
   const { db } = ledger;
   const job = await findJob(ledger, request, number);
-  const history = (await readHistories(db, request.name, { first: number, count: 1 })).get(number);
+  const history = (await readHistories(db, request.name, [number])).get(number);
   const element = await elementOfJob(db, request.name, number);
   const bulk = history && (await getBulk(db, { request: request.name, bulk: history.job.Bulk }));
   const sites = bulk ? bulk.sites : element?.sites;

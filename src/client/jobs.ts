@@ -4,12 +4,13 @@ import { identityOf } from '../model/identity.js';
 import { RequestLayout } from '../model/layout.js';
 import type { JobInput } from '../model/splitting.js';
 import { stateOf, type Cause, type JobState, type OutputFile } from '../model/states.js';
+import { parametersOf } from '../model/table.js';
+import { readRows } from '../sandbox/rows.js';
 import { readInputs } from '../store/elements.js';
 import { readHistories, type JobHistory } from '../store/history.js';
 import type { Ledger } from '../store/ledger.js';
 import { fileOf } from '../store/output-blocks.js';
 import type { Request } from '../store/requests.js';
-import { ROWS_PER_STATEMENT } from '../store/tables.js';
 
 /** All but the number is `null` until the attempt has ended. */
 export interface Attempt {
@@ -39,6 +40,8 @@ export interface Job {
   readonly attempts: readonly Attempt[];
   readonly outputs: readonly Output[];
   readonly input?: JobInput;
+  /** Its row of the table. */
+  readonly parameters?: Readonly<Record<string, string>>;
   /** Input files that its accepted attempt did not process. */
   readonly skipped: readonly string[];
 }
@@ -50,16 +53,9 @@ export interface Logs {
   readonly stderr: string;
 }
 
-/** Reads a page at a time, so that memory does not grow with the request. */
-export async function* listJobs(ledger: Ledger, request: Request): AsyncGenerator<Job> {
-  for (let first = 0; first < request.jobCount; first += ROWS_PER_STATEMENT) {
-    yield* await readJobs(ledger, request, first, Math.min(ROWS_PER_STATEMENT, request.jobCount - first));
-  }
-}
-
 export async function findJob(ledger: Ledger, request: Request, job: number): Promise<Job> {
   const exists = Number.isInteger(job) && job >= 0 && job < request.jobCount;
-  const [found] = exists ? await readJobs(ledger, request, job, 1) : [];
+  const [found] = exists ? await readJobs(ledger, request, [job]) : [];
   if (found) return found;
   throw new InputError(`${request.name} has no job ${job}: it has ${request.jobCount}, counted from 0.`);
 }
@@ -68,15 +64,17 @@ export async function findJob(ledger: Ledger, request: Request, job: number): Pr
 export async function readJobs(
   { db, home }: Ledger,
   request: Request,
-  first: number,
-  count: number,
+  numbers: readonly number[],
 ): Promise<Job[]> {
   const layout = new RequestLayout(home, request);
-  const histories = await readHistories(db, request.name, { first, count });
-  const inputs = request.spec.input && (await readInputs(db, request.name, range(count, first)));
-  return range(count, first).map((job) => ({
+  const histories = await readHistories(db, request.name, numbers);
+  const inputs = request.spec.input && (await readInputs(db, request.name, numbers));
+  const { columns } = request.spec;
+  const rows = columns && (await readRows(layout, numbers));
+  return numbers.map((job) => ({
     ...toJob(request, layout, job, histories.get(job)),
     input: inputs?.get(job),
+    parameters: columns && parametersOf(columns, rows?.get(job)),
   }));
 }
 

@@ -86,8 +86,8 @@ export async function planRequest(
     groups,
     bulks: groups.reduce((sum, group) => sum + Math.ceil(group.jobs / spec.bulkSize), 0),
     sandbox: entries.filter((entry) => !entry.isFolder).map(({ name, size }) => ({ name, size })),
-    first: planJob(spec, 0, firstInput),
-    last: planJob(spec, jobs - 1, lastInput),
+    first: planJob(spec, 0, firstInput, draft.table?.rows[0]),
+    last: planJob(spec, jobs - 1, lastInput, draft.table?.rows.at(-1)),
     submission: placed && scheduler.render?.(firstSubmission(spec, homeOf(env), placed.jobs, routes)),
   };
 }
@@ -106,8 +106,8 @@ function firstSubmission(
   );
 }
 
-function planJob(spec: RequestSpec, job: number, input: JobInput | undefined): PlannedJob {
-  const values = placeholderValues(spec, job, 1, input);
+function planJob(spec: RequestSpec, job: number, input?: JobInput, row?: readonly string[]): PlannedJob {
+  const values = placeholderValues(spec, job, 1, input, row);
   const lists = new Map([...inputLists(spec, input)].map(([name, files]) => [`{${name}}`, files]));
   const fill = (template: string): string => fillTemplate(template, values);
   const command = spec.command.flatMap((word) => lists.get(word) ?? fill(word));

@@ -1,6 +1,7 @@
 import { outage } from '../embedded/health.js';
 import { UnavailableError } from '../model/errors.js';
 import { isFinal, type JobCounts, type RequestState } from '../model/states.js';
+import { liveAttempts } from '../store/attempts.js';
 import type { Ledger } from '../store/ledger.js';
 import { blocksOf } from '../store/output-blocks.js';
 import { unplaceableJobs } from '../store/placement.js';
@@ -37,7 +38,8 @@ export async function readStatus({ db }: Ledger, name: string): Promise<Status> 
   const reason = request.hold?.reason.replace(/\.$/, '');
   if (state === 'paused') notes.push(`It is paused: ${reason}. Go on with: bulkflow resume ${name}`);
   else if (reason) notes.push(`Submission waits, and spends no attempts: ${reason}.`);
-  if (request.killed && !isFinal(state)) notes.push('It is being killed.');
+  const isBeingKilled = request.killed && (await liveAttempts(db, name, { killRequested: true })).length > 0;
+  if (isBeingKilled) notes.push('It is being killed.');
   else if (request.unreleasedJobs + request.unfinishedJobs === 0 && request.openBulks > 1) {
     notes.push('All jobs have ended. Their workflows are closing, and cleanup follows.');
   }

@@ -9,10 +9,12 @@ import type { ResourceInput } from '../formats/spec-schema.js';
 import { InputError, UnavailableError } from '../model/errors.js';
 import { workflowIds, type Signals } from '../model/messages.js';
 import { bulkSizeProblem } from '../model/release.js';
+import type { RequestSpec, Resources } from '../model/spec.js';
 import { isFinal } from '../model/states.js';
 import { openSchedulers } from '../schedulers/registry.js';
 import { resumeRequest } from '../store/holds.js';
 import { getRequest, type Request } from '../store/requests.js';
+import type { Environment } from '../system/environment.js';
 import { pause } from '../system/loop.js';
 import { stillOpen } from './lookup.js';
 
@@ -39,10 +41,19 @@ export async function resume(
   changes: ResourceInput,
 ): Promise<void> {
   const { name, spec } = stillOpen(request);
+  const resources = await checkedResources(env, spec, changes);
+  await resumeRequest(ledger.db, name, resources);
+}
+
+export async function checkedResources(
+  env: Environment,
+  spec: RequestSpec,
+  changes: ResourceInput,
+): Promise<Resources> {
   const resources = changeResources(spec.resources, changes);
   const problem = (await openSchedulers(env).load(spec)).specProblem?.({ ...spec, resources });
   if (problem) throw new InputError(`--${problem.join(': ')}`);
-  await resumeRequest(ledger.db, name, resources);
+  return resources;
 }
 
 /** Sends nothing while the services are down, so that a command that failed can safely be repeated. */

@@ -30,8 +30,7 @@ export async function verifyRequest({ ledger, env }: Surroundings, request: Requ
     const jobs = await readJobs(
       ledger,
       request,
-      first,
-      Math.min(ROWS_PER_STATEMENT, request.jobCount - first),
+      range(Math.min(ROWS_PER_STATEMENT, request.jobCount - first), first),
     );
     for (const job of jobs) {
       problems.push(...resultProblems(request, job));
@@ -75,12 +74,7 @@ async function* inputGaps(ledger: Ledger, request: Request): AsyncGenerator<stri
     const { firstJob, jobCount, files } = await readBlockFiles(ledger.db, request.name, element);
     const covered: Covered[] = [];
     for (const numbers of chunks(range(jobCount, firstJob), ROWS_PER_STATEMENT)) {
-      for (const { state, input, skipped } of await readJobs(
-        ledger,
-        request,
-        numbers[0] ?? 0,
-        numbers.length,
-      )) {
+      for (const { state, input, skipped } of await readJobs(ledger, request, numbers)) {
         if (state === 'succeeded' && input) covered.push({ ...input, skipped });
       }
     }

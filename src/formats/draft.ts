@@ -6,6 +6,7 @@ import { InputError } from '../model/errors.js';
 import { MAX_JOBS, MAX_RUN } from '../model/limits.js';
 import type { RequestSpec, Resources } from '../model/spec.js';
 import type { Environment } from '../system/environment.js';
+import type { Table } from '../model/table.js';
 import { inputOf, sitePolicyOf, siteSources } from './input-spec.js';
 import { publishSchema, stageOutSchema } from './output-spec.js';
 import { prodAgentSource } from './prodagent-config.js';
@@ -18,6 +19,7 @@ import {
 } from './spec-schema.js';
 import { environmentSource, fileSource, flagSource, objectSource, type Source } from './spec-sources.js';
 import { didYouMean } from './suggest.js';
+import { tableOf } from './table-spec.js';
 
 /** A spec whose files have not been looked at yet. */
 export interface Draft {
@@ -28,6 +30,7 @@ export interface Draft {
   readonly configFile?: string;
   readonly stageOut: SpecValues['stageOut'];
   readonly publish: SpecValues['publish'];
+  readonly table?: Table;
   readonly inputFiles?: readonly string[];
   readonly sitePolicy: (hasStorages: boolean) => RequestSpec['sites'];
   /** Of what the user wrote alone, so that the same words attach to the request from any shell. */
@@ -55,8 +58,14 @@ export async function readDraft(given: string | SpecInput, options: DraftOptions
     throw new InputError(`${source.placeOf([key])}: ${problem}`);
   };
   const directory = isFile ? dirname(resolve(given)) : resolve(options.directory);
+  const isFlag = checked[0]?.table !== undefined;
+  const table = await tableOf(values, isFlag ? options.directory : directory, refuse);
   return {
-    spec: withDefaults(values, env, directory, refuse),
+    spec: {
+      ...withDefaults({ ...values, jobs: table?.rows.length ?? values.jobs }, env, directory, refuse),
+      columns: table?.columns,
+    },
+    table,
     directory,
     sandbox: values.sandbox ?? [],
     configFile: values.config,
@@ -64,7 +73,11 @@ export async function readDraft(given: string | SpecInput, options: DraftOptions
     publish: values.publish,
     inputFiles: values.input?.files,
     sitePolicy: sitePolicyOf(values, env, directory, refuse),
-    digest: digestOf({ ...checked[1], ...checked[0] }),
+    digest: digestOf({
+      ...checked[1],
+      ...checked[0],
+      ...(table && { rows: table.rows, columns: table.columns }),
+    }),
     refuse,
   };
 }
@@ -176,7 +189,10 @@ function splitting(values: SpecValues, refuse: Refuse): Pick<RequestSpec, 'jobs'
     return {
       jobs:
         jobs ??
-        refuse('jobs', 'is missing. Add "jobs: 100" or events and eventsPerJob, or input, or pass --jobs.'),
+        refuse(
+          'jobs',
+          'is missing. Add "jobs: 100" or events and eventsPerJob, a table, a grid or an input, or pass --jobs.',
+        ),
     };
   }
   const total = events ?? perJob * (jobs ?? refuse('eventsPerJob', 'needs events or jobs beside it.'));
@@ -187,7 +203,7 @@ function splitting(values: SpecValues, refuse: Refuse): Pick<RequestSpec, 'jobs'
   return { jobs: count, events: { total, perJob } };
 }
 
-function digestOf(values: SpecValues): string {
+function digestOf(values: object): string {
   const inKeyOrder = (_: string, value: unknown): unknown =>
     value && typeof value === 'object' && !Array.isArray(value)
       ? Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1))

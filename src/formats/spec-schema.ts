@@ -95,6 +95,10 @@ export const specSchema = z
     jobs: wholeNumber(1, MAX_JOBS),
     events: wholeNumber(1, Number.MAX_SAFE_INTEGER),
     eventsPerJob: wholeNumber(1, 2 ** 31 - 1),
+    table: filledText,
+    grid: z.record(z.string(), listOf(text), {
+      error: 'must map names to lists, such as {mass: [100, 200]}.',
+    }),
     input,
     filesPerJob: wholeNumber(1, MAX_JOBS),
     siteWhitelist: siteList,

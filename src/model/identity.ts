@@ -1,6 +1,7 @@
 import { seedOf } from './seeds.js';
 import type { RequestSpec } from './spec.js';
 import type { JobInput } from './splitting.js';
+import { isPlaceholderName, parametersOf } from './table.js';
 
 /** What sets a job apart from the others of its request, on every attempt. */
 export interface JobIdentity {
@@ -51,10 +52,14 @@ export function placeholderValues(
   job: number,
   attempt: number,
   input: JobInput = NO_INPUT,
+  row?: readonly string[],
 ): Map<string, string> {
   const values = {
     ...identityOf(spec, job),
     attempt,
+    ...Object.fromEntries(
+      Object.entries(parametersOf(spec.columns ?? [], row)).filter(([column]) => isPlaceholderName(column)),
+    ),
     ...(spec.config && { config: spec.config.path }),
     ...(spec.input && { skipEvents: input.skipEvents, events: input.events }),
     ...Object.fromEntries([...inputLists(spec, input)].map(([name, files]) => [name, files.join(' ')])),

@@ -15,6 +15,8 @@ export interface RequestSpec {
   readonly jobs: number;
   readonly firstRun: number;
   readonly events?: EventSplit;
+  /** Of its table or grid. The rows are in the snapshot. */
+  readonly columns?: readonly string[];
   readonly input?: InputSpec;
   /** Absent if jobs may run anywhere. */
   readonly sites?: SitePolicy;

@@ -5,7 +5,8 @@ export type FinalState = 'succeeded' | 'failed' | 'killed';
 export type RequestState = 'running' | 'paused' | FinalState;
 
 /** A job's state as users see it. */
-export type JobState = 'waiting' | 'queued' | 'running' | FinalState;
+export const JOB_STATES = ['waiting', 'queued', 'running', 'succeeded', 'failed', 'killed'] as const;
+export type JobState = (typeof JOB_STATES)[number];
 
 /**
  * A job's state in the ledger, which tells three kinds of waiting apart:
@@ -31,24 +32,26 @@ export function stateOf(phase: JobPhase): JobState {
 export type JobCounts = Readonly<Record<'total' | JobState, number>>;
 
 /** Why an attempt did not succeed. */
-export type Cause =
-  | 'exit-code'
-  | 'missing-output'
-  | 'report'
-  | 'stage-out'
-  | 'storage'
-  | 'unpack'
-  | 'setup'
-  | 'config'
-  | 'timeout'
-  | 'memory'
-  | 'preempted'
-  | 'node-failure'
-  | 'cancelled'
-  | 'held'
-  | 'aborted'
-  | 'lost'
-  | 'killed';
+export const CAUSES = [
+  'exit-code',
+  'missing-output',
+  'report',
+  'stage-out',
+  'storage',
+  'unpack',
+  'setup',
+  'config',
+  'timeout',
+  'memory',
+  'preempted',
+  'node-failure',
+  'cancelled',
+  'held',
+  'aborted',
+  'lost',
+  'killed',
+] as const;
+export type Cause = (typeof CAUSES)[number];
 
 export interface Failure {
   readonly cause: Cause;

@@ -3,6 +3,7 @@ import type { Draft } from '../formats/draft.js';
 import { readJobConfig } from '../formats/job-config.js';
 import { InputError } from '../model/errors.js';
 import type { RequestSpec } from '../model/spec.js';
+import type { Table } from '../model/table.js';
 import { checkConfigPlaceholders, checkPlaceholders, checkProgram } from './checks.js';
 import { listSandbox, nameInSandbox, type SandboxEntry } from './contents.js';
 
@@ -17,6 +18,7 @@ export interface Inspected {
   /** Without the configuration file, whose template takes its place. */
   readonly entries: readonly SandboxEntry[];
   readonly config?: ConfigTemplate;
+  readonly rows?: Table['rows'];
 }
 
 export async function inspect(draft: Draft, home: string): Promise<Inspected> {
@@ -24,7 +26,12 @@ export async function inspect(draft: Draft, home: string): Promise<Inspected> {
   checkPlaceholders(spec, draft.refuse);
   const entries = await listSandbox(draft, home);
   await checkProgram(draft, entries);
-  return { spec, config, entries: entries.filter((entry) => entry.name !== spec.config?.path) };
+  return {
+    spec,
+    config,
+    rows: draft.table?.rows,
+    entries: entries.filter((entry) => entry.name !== spec.config?.path),
+  };
 }
 
 async function withConfig(draft: Draft): Promise<Omit<Inspected, 'entries'>> {

@@ -4,6 +4,7 @@ import { parseTemplate, variableOf } from '../model/placeholders.js';
 import { MAX_SEED, SEED_STEP, SEEDS_PER_JOB } from '../model/seeds.js';
 import type { RequestSpec, StageOut } from '../model/spec.js';
 import type { JobInput } from '../model/splitting.js';
+import { isPlaceholderName, parametersOf } from '../model/table.js';
 import { quote } from '../system/shell.js';
 
 /** One word, in which each placeholder has become its variable. */
@@ -102,4 +103,16 @@ export function renderDestinations({ destinations, retryDelayMs }: StageOut, fol
     return `bulkflow_try ${number} ${[place, tool, `${prefix}${folder}/`, suffix].map(quote).join(' ')} && return`;
   });
   return `bulkflow_stage_out_delay=${Math.ceil(retryDelayMs / 1000)}\n${shellFunction('bulkflow_each_destination', tries)}\n`;
+}
+
+/** For each index of a bulk with a table, its row. */
+export function renderRows(
+  columns: readonly string[],
+  rows: readonly (readonly string[] | undefined)[],
+): string {
+  const cases = rows.map((row, index) => {
+    const cells = Object.entries(parametersOf(columns, row)).filter(([column]) => isPlaceholderName(column));
+    return `${index}) ${cells.map(([column, cell]) => `export ${variableOf(column)}=${quote(cell)}`).join('; ')} ;;`;
+  });
+  return ['case $bulkflow_offset in', ...cases, 'esac', ''].join('\n');
 }

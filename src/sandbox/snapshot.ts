@@ -7,6 +7,7 @@ import { RequestLayout } from '../model/layout.js';
 import { publish, remove } from '../system/files.js';
 import type { Inspected } from './inspect.js';
 import { OWN_FOLDER } from './node-scripts.js';
+import { saveRows } from './rows.js';
 
 export function snapshotFile(layout: RequestLayout): string {
   return join(layout.snapshot, 'sandbox.tar.gz');
@@ -15,7 +16,7 @@ export function snapshotFile(layout: RequestLayout): string {
 /** Compresses the user's files once for the whole request. Later edits to them reach no job. */
 export async function writeSnapshot(
   layout: RequestLayout,
-  { spec, entries, config }: Inspected,
+  { spec, entries, config, rows = [] }: Inspected,
 ): Promise<void> {
   // A tree of links gives each file the name that it has on the node.
   const staging = join(layout.snapshot, 'staging');
@@ -34,6 +35,7 @@ export async function writeSnapshot(
     create({ file, cwd: staging, gzip: true, follow: true, portable: true, strict: true }, ['.']),
   );
   await remove(staging);
+  await saveRows(layout, rows);
 }
 
 /** The node's scripts and the largest manifest travel with the snapshot. */

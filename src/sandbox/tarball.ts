@@ -9,8 +9,9 @@ import type { RequestLayout } from '../model/layout.js';
 import type { RequestSpec } from '../model/spec.js';
 import type { JobInput } from '../model/splitting.js';
 import { publish } from '../system/files.js';
-import { renderDestinations, renderJobSpec, renderMembers, renderSetup } from './jobspec.js';
+import { renderDestinations, renderJobSpec, renderMembers, renderRows, renderSetup } from './jobspec.js';
 import { nodeScript, OWN_FOLDER } from './node-scripts.js';
+import { readRows } from './rows.js';
 import { snapshotFile } from './snapshot.js';
 
 const TAR_BLOCK_BYTES = 512;
@@ -26,7 +27,14 @@ export async function buildTarball(
   { bulk, jobs }: { readonly bulk: number; readonly jobs: readonly number[] },
   inputs: ReadonlyMap<number, JobInput> = new Map(),
 ): Promise<void> {
+  const rows = spec.columns && (await readRows(layout, jobs));
   const files = {
+    ...(spec.columns && {
+      'members.sh': renderRows(
+        spec.columns,
+        jobs.map((job) => rows?.get(job)),
+      ),
+    }),
     'jobspec.sh': renderJobSpec(spec, jobs[0] ?? 0),
     ...(spec.input && { 'members.sh': renderMembers(spec, jobs, inputs) }),
     'setup.sh': renderSetup(spec),

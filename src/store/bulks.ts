@@ -8,7 +8,7 @@ import { sitesIn } from './elements.js';
 import { notifyRequest, withdraw } from './outbox.js';
 import { nextRelease } from './placement.js';
 import { NotInLedgerError, updateRequest, withRequest, type Locked } from './requests.js';
-import type { BulkRow, Database, JobRow } from './tables.js';
+import type { BulkRow, Database, JobRow, Trx } from './tables.js';
 import { addTrigger, hasFired, removeTriggers, RESUBMISSION } from './triggers.js';
 
 export interface Bulk extends BulkProgress {
@@ -18,6 +18,7 @@ export interface Bulk extends BulkProgress {
   readonly sites?: readonly Site[];
   readonly chargedSite?: string;
   readonly state: BulkRow['State'];
+  readonly generation: number;
   readonly createdAt: number;
 }
 
@@ -38,6 +39,7 @@ async function findBulk(db: Database, { request, bulk }: BulkId): Promise<Bulk |
       state: row.State,
       done: row.DoneCount,
       resubmitted: row.ResubmittedCount,
+      generation: row.Generation,
       createdAt: row.CreatedAt,
     }
   );
@@ -105,6 +107,7 @@ export function claimBulk(db: Database, id: BulkId, size: number): Promise<Bulk 
           State: 'claimed',
           DoneCount: 0,
           ResubmittedCount: 0,
+          Generation: 0,
           InLine: 0,
           CreatedAt: Date.now(),
         })
@@ -142,14 +145,18 @@ export async function registerJobs(locked: Locked, bulk: Bulk, cacheArea: string
     CacheDirLocation: cacheArea,
   }));
   await trx.insertInto('js_JobSpec').values(jobs).execute();
-  const ids = jobs.map((job) => job.JobSpecID);
-  if (inBulk) {
-    const parent = jobNameOf(request.spec, bulk.jobs[0] ?? 0);
-    const members = ids.map((id, index) => ({ JobSpecID: id, ParentJob: parent, Index: index }));
-    await trx.insertInto('js_BulkJobs').values(members).execute();
-  }
-  await addTrigger(trx, ids, [RESUBMISSION]);
+  await armCleanup(
+    trx,
+    jobs.map((job) => job.JobSpecID),
+  );
   await updateBulk(locked, bulk.bulk, { State: 'registered' });
+}
+
+/** Takes the members' ids in the order of their indices. */
+export async function armCleanup(trx: Trx, ids: readonly string[]): Promise<void> {
+  const members = ids.map((id, index) => ({ JobSpecID: id, ParentJob: ids[0] ?? id, Index: index }));
+  if (members.length > 1) await trx.insertInto('js_BulkJobs').values(members).execute();
+  await addTrigger(trx, ids, [RESUBMISSION]);
 }
 
 /** Removes the bulk's own rows, after which no flag can be reset. Refuses while a job could need the tarball. */

@@ -154,10 +154,18 @@ export async function advanceBlock(
     .execute();
 }
 
-export function endPublication(db: Database, name: string): Promise<void> {
+/** Gives false if jobs were resubmitted meanwhile, so that more files may come. */
+export function endPublication(db: Database, name: string): Promise<boolean> {
   return withRequest(db, name, async (locked) => {
+    const loose = locked.trx
+      .selectFrom('bf_Output')
+      .select('Job')
+      .where('Request', '=', name)
+      .where('Block', '=', WAITING_FOR_BLOCK);
+    if (locked.request.unfinishedJobs > 0 || (await loose.limit(1).executeTakeFirst())) return false;
     await updateRequest(locked, { Published: 1, PublishProblem: null });
-    if (locked.request.endedAt !== undefined) return;
+    if (locked.request.endedAt !== undefined) return true;
     await post(locked, [{ workflowId: workflowIds.request(name), signal: 'requestChanged', args: [] }]);
+    return true;
   });
 }

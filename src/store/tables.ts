@@ -55,6 +55,8 @@ export interface BulkRow {
   State: 'claimed' | 'registered' | 'submitted' | 'settled' | 'cleaning' | 'cleaned';
   DoneCount: number;
   ResubmittedCount: number;
+  /** Rises when `resubmit` opens it again after its cleanup. */
+  Generation: number;
   /** Set while it has more jobs without a workflow than one slice starts. */
   InLine: Bit;
   CreatedAt: number;

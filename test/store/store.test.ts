@@ -55,7 +55,7 @@ describeOnBothEngines((newDatabase) => {
     const { request, register, members, id } = await newRequest();
     await register(0, 3);
     await register(1, 1);
-    const rows = [...(await readHistories(db, request, { first: 0, count: 10 })).values()];
+    const rows = [...(await readHistories(db, request, range(10))).values()];
     expect(rows.map(({ job }) => [job.JobSpecID, job.BulkJob, job.CacheDirLocation])).toEqual([
       ...range(3).map((job) => [id(job), 1, 'cache/0']),
       [id(3), 0, 'cache/1'],
@@ -130,7 +130,7 @@ describeOnBothEngines((newDatabase) => {
     expect(await members()).toEqual([]);
     expect(await findRequest(db, request)).toMatchObject({ state: 'failed', openBulks: 0 });
     expect(await counts()).toMatchObject({ succeeded: 1, failed: 1, waiting: 0 });
-    expect((await readHistories(db, request, { first: 1, count: 1 })).get(1)?.attempts).toHaveLength(2);
+    expect((await readHistories(db, request, [1])).get(1)?.attempts).toHaveLength(2);
   });
 
   test('one of several preparations is recorded', async () => {
@@ -197,7 +197,7 @@ describeOnBothEngines((newDatabase) => {
     await end(0, 1);
     await end(0, 2);
     await end(0, 2, CRASH);
-    const history = (await readHistories(db, request, { first: 0, count: 1 })).get(0);
+    const history = (await readHistories(db, request, [0])).get(0);
     expect(history?.attempts.map((attempt) => attempt.State)).toEqual(['failed', 'succeeded']);
     expect(history?.outputs).toMatchObject([{ Path: 'é2', Size: 2 ** 40 }]);
     await end(1, 2, CRASH);

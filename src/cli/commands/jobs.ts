@@ -1,7 +1,7 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
-import type { Explanation, Job } from '../../client.js';
+import type { Explanation, Job, JobFilter } from '../../client.js';
 import {
   columns,
   example,
@@ -22,10 +22,22 @@ export function addJobCommands(program: Command): void {
     .command('jobs')
     .description("list a request's jobs")
     .argument('<name>')
+    .argument('[jobs]', 'only these, such as 3,7-12')
+    .option('--state <state>', 'only those in this state')
+    .option('--cause <cause>', 'only those whose last attempt had this cause')
+    .option('--site <site>', 'only those whose last attempt was at this site')
     .option('--json', 'print JSON, with every attempt and output')
-    .addHelpText('after', example("bulkflow jobs ttbar --json | jq -r '.[].outputs[].path'"))
-    .action((name: string, { json }: { json?: true }) =>
-      withBulkflow((bulkflow) => (json ? printJsonArray : printAsTable)(bulkflow.jobs(name))),
+    .option('--csv', "print CSV, with the table's columns")
+    .addHelpText('after', example('bulkflow jobs scan --state failed --csv'))
+    .action(
+      (
+        name: string,
+        jobs: string | undefined,
+        { json, csv, ...filter }: JobFilter & { json?: true; csv?: true },
+      ) =>
+        withBulkflow((bulkflow) =>
+          (json ? printJsonArray : csv ? printAsCsv : printAsTable)(bulkflow.jobs(name, { ...filter, jobs })),
+        ),
     );
 
   program
@@ -61,9 +73,50 @@ export function addJobCommands(program: Command): void {
     );
 }
 
+async function printAsCsv(jobs: AsyncIterable<Job>): Promise<void> {
+  const { stringify } = await import('csv-stringify/sync');
+  // A spreadsheet would run a cell such as =cmd(). A negative number is none.
+  const asText = (cell: string): string =>
+    /^[=+\-@\t\r]/.test(cell) && Number.isNaN(Number(cell)) ? `'${cell}` : cell;
+  const line = (cells: unknown[]): Promise<void> =>
+    print(stringify([cells], { cast: { string: asText } }), '');
+  let isFirst = true;
+  for await (const { job, run, seed, state, attempts, outputs, parameters = {} } of jobs) {
+    if (isFirst)
+      await line([
+        'job',
+        'run',
+        'seed',
+        'state',
+        'attempts',
+        'exitCode',
+        'cause',
+        'site',
+        'outputs',
+        ...Object.keys(parameters),
+      ]);
+    isFirst = false;
+    const last = attempts.at(-1);
+    await line([
+      job,
+      run,
+      seed,
+      state,
+      attempts.length,
+      last?.exitCode,
+      last?.cause,
+      last?.site,
+      outputs.map(({ path }) => path).join(' '),
+      ...Object.values(parameters),
+    ]);
+  }
+}
+
 async function printAsTable(jobs: AsyncIterable<Job>): Promise<void> {
+  let isFirst = true;
   for await (const { job, run, bulk, index, state, attempts, outputs } of jobs) {
-    if (job === 0) await print(columns(HEADER, WIDTHS));
+    if (isFirst) await print(columns(HEADER, WIDTHS));
+    isFirst = false;
     const more = outputs.length > 1 ? ` and ${outputs.length - 1} more` : '';
     const result = outputs[0] ? outputs[0].path + more : (attempts.at(-1)?.detail ?? '');
     await print(columns([job, run, bulk ?? '-', index ?? '-', state, attempts.length, result], WIDTHS));

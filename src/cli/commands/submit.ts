@@ -10,6 +10,7 @@ type Options = SpecInput & { readonly wait?: true; readonly dryRun?: true; reado
 const SPEC_FLAGS = {
   '--name <name>': "the request's name",
   '--jobs <count>': 'how many jobs to run',
+  '--table <file>': 'one job for each row, whose columns are placeholders',
   '--events <count>': 'how many events in all, instead of --jobs',
   '--events-per-job <count>': 'how many events a job takes',
   '--files-per-job <count>': 'how many files of the input a job takes (default 1)',

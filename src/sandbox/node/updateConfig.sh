@@ -4,7 +4,7 @@
 # Usage: bulkflow_identify INDEX ATTEMPT
 bulkflow_identify() {
   export BULKFLOW_ATTEMPT="$2"
-  # With an input, a bulk's jobs need not be neighbours. This sets the job's distance from the first, and its files.
+  # With an input, a bulk's jobs need not be neighbours. This sets the job's distance from the first, and its files or its row.
   bulkflow_offset=$1
   if [ -f .bulkflow/members.sh ]; then . .bulkflow/members.sh; fi
   export BULKFLOW_JOB=$((bulkflow_first_job + bulkflow_offset))

@@ -60,6 +60,7 @@ export async function createLedger(
     .addColumn('State', WORD, required)
     .addColumn('DoneCount', 'integer', required)
     .addColumn('ResubmittedCount', 'integer', required)
+    .addColumn('Generation', 'integer', required)
     .addColumn('InLine', 'boolean', required)
     .addColumn('CreatedAt', 'bigint', required)
     .addPrimaryKeyConstraint('bf_Bulk_key', ['Request', 'Bulk'])

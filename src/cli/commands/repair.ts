@@ -1,0 +1,69 @@
+import type { Command } from 'commander';
+import { InputError, type FailureGroup, type JobFilter, type ResourceInput } from '../../client.js';
+import { addDirectivesFlag, addFlags, RESOURCE_FLAGS } from '../flags.js';
+import { followToEnd } from '../progress.js';
+import { example, plural, print, printJson, tell, withBulkflow } from '../terminal.js';
+
+type ResubmitOptions = ResourceInput &
+  Pick<JobFilter, 'cause' | 'site'> & { readonly failed?: true; readonly wait?: true };
+
+const RANGES_SHOWN = 200;
+
+export function addRepairCommands(program: Command): void {
+  program
+    .command('errors')
+    .description('group failed jobs by cause, with a log tail and the command that repairs them')
+    .argument('<name>')
+    .option('--json', 'print JSON')
+    .addHelpText('after', example('bulkflow errors ttbar'))
+    .action((name: string, { json }: { json?: true }) =>
+      withBulkflow(async (bulkflow) => {
+        const groups = await bulkflow.errors(name);
+        if (json) await printJson(groups);
+        else if (groups.length > 0) await print(groups.map(describe).join('\n\n'));
+        else tell(`No job of ${name} has failed for good.`);
+      }),
+    );
+
+  addDirectivesFlag(addFlags(program.command('resubmit'), RESOURCE_FLAGS))
+    .description('give failed or killed jobs a new set of attempts, with the same seeds')
+    .argument('<name>')
+    .argument('[jobs]', 'such as 3,7-12')
+    .option('--failed', 'all that have failed')
+    .option('--cause <cause>', 'those that last failed for this cause')
+    .option('--site <site>', 'those that last failed at this site')
+    .option('--wait', 'show progress until the request ends')
+    .addHelpText('after', example('bulkflow resubmit ttbar --cause memory --memory 4GB'))
+    .action(
+      (name: string, jobs: string | undefined, { failed, cause, site, wait, ...changes }: ResubmitOptions) =>
+        withBulkflow(async (bulkflow) => {
+          if (!(jobs ?? failed ?? cause ?? site))
+            throw new InputError('Say which jobs: a range such as 3,7-12, --failed, --cause or --site.');
+          const count = await bulkflow.resubmit(
+            name,
+            { jobs, cause, site, state: failed && 'failed' },
+            changes,
+          );
+          tell(
+            count > 0
+              ? `Resubmitted ${plural(count, 'job')} of ${name}.`
+              : 'None of those jobs has failed or been killed.',
+          );
+          if (wait) await followToEnd(bulkflow, name);
+        }),
+    );
+}
+
+function describe({ cause, count, jobs, sites, detail, logTail, repair }: FailureGroup): string {
+  return [
+    `${plural(count, 'job')}: ${cause}, ${detail}`,
+    `  jobs    ${jobs.length > RANGES_SHOWN ? `${jobs.slice(0, jobs.lastIndexOf(',', RANGES_SHOWN))},...` : jobs}`,
+    `  sites   ${Object.entries(sites)
+      .map(([site, failures]) => `${site} (${failures})`)
+      .join(', ')}`,
+    ...(logTail
+      ? logTail.split('\n').map((line, number) => `  ${number === 0 ? 'log' : '   '}     ${line}`)
+      : []),
+    `  repair  ${repair}`,
+  ].join('\n');
+}

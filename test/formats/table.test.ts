@@ -1,0 +1,58 @@
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { readTable } from '../../src/formats/table.js';
+import { formatRanges, parseRanges } from '../../src/model/ranges.js';
+import { gridTable } from '../../src/model/table.js';
+import { scratch } from '../support/folders.js';
+
+const read = (text) => readTable(join(scratch({ 'a.csv': text }), 'a.csv'));
+
+test.each([
+  'mass,label\n007,"a, ""é"""\n"1,5",1e-3\n',
+  '\uFEFFsep=;\r\nScan of masses;\r\n\r\nmass;label\r\n007;"a, ""é"""\r\n;\r\n1,5;1e-3\r\n',
+  'Scan, second try\n\nmass\tlabel\n007\ta, "é"\n1,5\t1e-3',
+  '"mass","label"\n"007","a, ""é"""\n"1,5","1e-3"',
+  'mass , label,\n007 , "a, ""é""",\n"1,5", 1e-3,\n',
+])('reads %j', async (text) => {
+  const { columns, rows } = await read(text);
+  expect([columns, ...rows.map((row) => row.slice(0, 2))]).toEqual([
+    ['mass', 'label'],
+    ['007', 'a, "é"'],
+    ['1,5', '1e-3'],
+  ]);
+});
+
+test.each([
+  ['mass\n1,5\n2,5\n', ['1,5', '2,5']],
+  ['cut\na,b\nc,d\n', ['a,b', 'c,d']],
+])('a table of one column keeps its commas: %j', async (text, cells) =>
+  expect((await read(text)).rows.flat()).toEqual(cells),
+);
+
+test.each([
+  ['', /is empty/],
+  ['a,b\n', /no row/],
+  ['a,b\n1,2\n1,2,3', /"1,2,3" does not have a cell for each of a, b/],
+  ['a,b\n1,2,3\nx,y\nz,w', /"1,2,3" does not have a cell/],
+  ['a,b\n1,2\n3', /"3" does not have a cell/],
+])('refuses %j', (text, message) => expect(read(text)).rejects.toThrow(message));
+
+test('a grid has every combination', () => {
+  expect(gridTable({ a: ['1', '2'], b: ['x', 'y'] }).rows.map((row) => row.join(''))).toEqual([
+    '1x',
+    '1y',
+    '2x',
+    '2y',
+  ]);
+});
+
+test('ranges read back as they were written', () => {
+  fc.assert(
+    fc.property(fc.uniqueArray(fc.nat(40), { minLength: 1 }), (jobs) => {
+      const ascending = jobs.toSorted((a, b) => a - b);
+      expect(parseRanges(formatRanges(ascending), 41)).toEqual(ascending);
+    }),
+  );
+  for (const text of ['', '3-1', 'a', '0-99999999999']) expect(() => parseRanges(text, 10)).toThrow(/job/);
+});
