@@ -6,6 +6,7 @@ import { findLogs, type Job, type Logs, type Output } from './client/jobs.js';
 import { requestNamed, stillOpen } from './client/lookup.js';
 import type { BlockLocation, LocateOptions, SiteSettings, SiteStatus } from './client/locations.js';
 import type { Plan } from './client/plan.js';
+import { purgeRequest, type PurgeOptions } from './client/purge.js';
 import { selectJobs, type JobFilter } from './client/selection.js';
 import { readStatus, waitForEnd, type Status, type WaitOptions } from './client/status.js';
 import type { Submitted } from './client/submit.js';
@@ -35,6 +36,7 @@ export type {
   Logs,
   Output,
   Plan,
+  PurgeOptions,
   ResourceInput,
   SiteSettings,
   SiteStatus,
@@ -223,6 +225,11 @@ export class Bulkflow {
   async kill(name: string): Promise<void> {
     await requestNamed(this.#here.ledger, name);
     await killRequest(this.#here.ledger.db, name);
+  }
+
+  /** Forgets a request that has ended, and frees its name. Gives the folder where its outputs and logs stay. */
+  async purge(name: string, options: PurgeOptions = {}): Promise<string | undefined> {
+    return purgeRequest(this.#here.ledger, await requestNamed(this.#here.ledger, name), options);
   }
 
   async close(): Promise<void> {

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { InputError, UnavailableError } from '../client.js';
+import { addInitCommand } from './commands/init.js';
 import { addJobCommands } from './commands/jobs.js';
 import { addLocationCommands } from './commands/locations.js';
 import { addOutputCommands } from './commands/outputs.js';
@@ -19,6 +20,7 @@ const program = new Command('bulkflow')
   .version(version)
   .showHelpAfterError('(add --help to see how)')
   .exitOverride();
+addInitCommand(program);
 addSubmitCommand(program);
 addStatusCommands(program);
 addJobCommands(program);

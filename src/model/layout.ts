@@ -30,9 +30,13 @@ export class RequestLayout {
     return join(this.root, 'inbox');
   }
 
+  get caches(): string {
+    return join(this.root, 'cache');
+  }
+
   /** A bulk's cache area: everything that its cleanup removes. */
   cache(bulk: number): string {
-    return join(this.root, 'cache', shard(bulk));
+    return join(this.caches, shard(bulk));
   }
 
   tarball(bulk: number): string {

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { writeFiles } from '../support/folders.js';
 import { record, sh, untilTouched, User } from '../support/user.js';
@@ -97,4 +98,23 @@ test('a column that clashes with a built-in name is refused', async () => {
     exitCode: 2,
     stderr: expect.stringMatching(/grid: the column Run clashes with the built-in name run/),
   });
+});
+
+test('the starter spec runs, and purge frees its name without touching outputs unasked', async () => {
+  await user.ok('init');
+  expect((await user.run('init')).exitCode).toBe(2);
+  await user.ok('submit', 'bulkflow.yaml', '--release', 'manual');
+  expect((await user.run('purge', 'hello')).exitCode).toBe(2);
+  await user.ok('resources-available', 'hello');
+  await user.ok('wait', 'hello');
+  const kept = (await user.ok('outputs', 'hello')).split('\n');
+  await user.ok('purge', 'hello');
+
+  await user.ok('submit', 'bulkflow.yaml', '--jobs', '2', '--wait');
+  const removed = (await user.ok('outputs', 'hello')).split('\n');
+  await user.ok('purge', 'hello', '--outputs');
+  expect([kept.filter(existsSync).length, removed.length, removed.filter(existsSync).length]).toEqual([
+    10, 2, 0,
+  ]);
+  expect((await user.run('status', 'hello')).exitCode).toBe(2);
 });

@@ -4,11 +4,13 @@ import { range } from '../../src/model/collections.js';
 import { liveAttempts, recordNews } from '../../src/store/attempts.js';
 import { beginCleanup, claimBulk, finishCleanup, getBulk } from '../../src/store/bulks.js';
 import { markChildrenLost, markChildrenStarted, nextChildren } from '../../src/store/children.js';
-import { readHistories } from '../../src/store/history.js';
+import { findJobNumbers, readHistories } from '../../src/store/history.js';
 import { recordDecision } from '../../src/store/jobs.js';
 import { killRequest } from '../../src/store/kills.js';
 import { openLedger, type Ledger } from '../../src/store/ledger.js';
 import { markDelivered } from '../../src/store/outbox.js';
+import { forgetRequest } from '../../src/store/purge.js';
+import { resubmitJobs } from '../../src/store/resubmissions.js';
 import { addRequest, closeRequest, findRequest } from '../../src/store/requests.js';
 import { recordHandle } from '../../src/store/submissions.js';
 import { addTrigger, resetFlag, RESUBMISSION, setFlag } from '../../src/store/triggers.js';
@@ -111,7 +113,7 @@ describeOnBothEngines((newDatabase) => {
     });
   });
 
-  test('a general failure does not let cleanup begin, and cleanup keeps the history', async () => {
+  test('a general failure does not let cleanup begin, and cleanup keeps the history, for resubmit and until purge', async () => {
     const { request, register, submit, end, members, messages, counts } = await newRequest({ jobs: 2 });
     const bulk = { request, bulk: 0 };
     await register(0, 2);
@@ -131,6 +133,18 @@ describeOnBothEngines((newDatabase) => {
     expect(await findRequest(db, request)).toMatchObject({ state: 'failed', openBulks: 0 });
     expect(await counts()).toMatchObject({ succeeded: 1, failed: 1, waiting: 0 });
     expect((await readHistories(db, request, [1])).get(1)?.attempts).toHaveLength(2);
+
+    expect(await resubmitJobs(db, bulk, [0, 1])).toBe(1);
+    expect(await getBulk(db, bulk)).toMatchObject({ state: 'registered', generation: 1, done: 1 });
+    expect(await forgetRequest(db, request)).toBe(false);
+    await submit(0);
+    await end(0, 2);
+    for (const step of [beginCleanup, finishCleanup]) await step(db, bulk);
+    await closeRequest(db, request);
+    expect(await findRequest(db, request)).toMatchObject({ state: 'succeeded' });
+    expect(await findJobNumbers(db, request, { phase: 'succeeded', site: 'elsewhere' })).toEqual([]);
+    expect(await forgetRequest(db, request)).toBe(true);
+    expect(await readHistories(db, request, [0, 1])).toEqual(new Map());
   });
 
   test('one of several preparations is recorded', async () => {

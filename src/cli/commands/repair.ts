@@ -1,5 +1,11 @@
 import type { Command } from 'commander';
-import { InputError, type FailureGroup, type JobFilter, type ResourceInput } from '../../client.js';
+import {
+  InputError,
+  type FailureGroup,
+  type JobFilter,
+  type PurgeOptions,
+  type ResourceInput,
+} from '../../client.js';
 import { addDirectivesFlag, addFlags, RESOURCE_FLAGS } from '../flags.js';
 import { followToEnd } from '../progress.js';
 import { example, plural, print, printJson, tell, withBulkflow } from '../terminal.js';
@@ -22,6 +28,19 @@ export function addRepairCommands(program: Command): void {
         if (json) await printJson(groups);
         else if (groups.length > 0) await print(groups.map(describe).join('\n\n'));
         else tell(`No job of ${name} has failed for good.`);
+      }),
+    );
+
+  program
+    .command('purge')
+    .description('forget a request that has ended, and remove its snapshot; outputs and logs stay')
+    .argument('<name>')
+    .option('--outputs', 'remove its outputs and logs in the home too')
+    .addHelpText('after', example('bulkflow purge ttbar'))
+    .action((name: string, options: PurgeOptions) =>
+      withBulkflow(async (bulkflow) => {
+        const left = await bulkflow.purge(name, options);
+        tell(`${name} is purged.${left ? ` Its outputs and logs stay in ${left}` : ''}`);
       }),
     );
 
