@@ -10,7 +10,7 @@ const schema = z.object({
   queryIntervalMs: duration.prefault('30s'),
   commandTimeoutMs: duration.prefault('1m'),
   /** How long a shared file system may take to show a result. NFS caches for up to a minute by default. */
-  fileDelayMs: duration.prefault('3m'),
+  fileDelayMs: duration.prefault('90s'),
   /** How long a job may stay held, or in another state that should pass. */
   holdLimitMs: duration.prefault('1h'),
   /** With less left on the grid proxy, nothing is submitted. */
