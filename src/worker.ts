@@ -53,6 +53,7 @@ export async function runWorker({
   signal,
 }: WorkerSetup): Promise<void> {
   const { namespace, options } = endpoint;
+  // Never closed: a call that is waiting for its retry would then throw from a timer. Idle, it holds no process open.
   const temporal = new Client({ connection: Connection.lazy(options), namespace });
   const services = { ledger, schedulers, temporal, log, turns: new Turns(), atlas: new Atlas(env) };
   const connection = await NativeConnection.connect(options);
@@ -81,7 +82,6 @@ export async function runWorker({
     stopped.abort();
     await chores;
     await retireWorker(ledger.db, thisProcess());
-    await temporal.connection.close();
   }
 }
 
