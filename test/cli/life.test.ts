@@ -81,7 +81,9 @@ describe.each(['all', 'failed'])('with jobWorkflows: %s', (jobWorkflows) => {
 
   test('kill cancels the jobs, then cleans up', async () => {
     const name = `kill-${jobWorkflows}`;
-    const command = sh('[ {job} != 0 ] || exit 1', `echo $$ >>"$OUTSIDE/${name}"`, untilTouched('never'));
+    // Either bulk may reach the scheduler first, so the job to fail is whichever runs first.
+    const failFirst = `! mkdir "$OUTSIDE/${name}.first" || exit 1`;
+    const command = sh(failFirst, `echo $$ >>"$OUTSIDE/${name}"`, untilTouched('never'));
     const spec = {
       name,
       command,
