@@ -1,15 +1,20 @@
 /** The library. The command line does nothing that this cannot. */
 import type { Finding } from './client/doctor.js';
 import { explainJob, type Explanation } from './client/explain.js';
+import type { Extension } from './client/extend.js';
 import { groupFailures, type FailureGroup } from './client/failures.js';
 import { findLogs, type Job, type Logs, type Output } from './client/jobs.js';
 import { requestNamed, stillOpen } from './client/lookup.js';
 import type { BlockLocation, LocateOptions, SiteSettings, SiteStatus } from './client/locations.js';
 import type { Plan } from './client/plan.js';
 import { purgeRequest, type PurgeOptions } from './client/purge.js';
+import type { Repairs } from './client/repair.js';
+import type { Report } from './client/report.js';
 import { selectJobs, type JobFilter } from './client/selection.js';
 import { readStatus, waitForEnd, type Status, type WaitOptions } from './client/status.js';
+import type { Limits } from './client/steer.js';
 import type { Submitted } from './client/submit.js';
+import type { Trial, TryOptions, TryTarget } from './client/trial.js';
 import type { Verification } from './client/verify.js';
 import type { SubmitOptions } from './client/vet.js';
 import { outage } from './embedded/health.js';
@@ -18,7 +23,7 @@ import type { ResourceInput, SpecInput } from './formats/spec-schema.js';
 import { pauseRequest } from './store/holds.js';
 import { killRequest } from './store/kills.js';
 import { openLedger } from './store/ledger.js';
-import { listRequests } from './store/requests.js';
+import { listRequests, type Request } from './store/requests.js';
 import { setting, type Environment } from './system/environment.js';
 
 export type { Attempt } from './client/jobs.js';
@@ -28,15 +33,19 @@ export type * from './schedulers/scheduler.js';
 export type {
   BlockLocation,
   Explanation,
+  Extension,
   FailureGroup,
   Finding,
   Job,
   JobFilter,
+  Limits,
   LocateOptions,
   Logs,
   Output,
   Plan,
   PurgeOptions,
+  Repairs,
+  Report,
   ResourceInput,
   SiteSettings,
   SiteStatus,
@@ -44,6 +53,9 @@ export type {
   Status,
   SubmitOptions,
   Submitted,
+  Trial,
+  TryOptions,
+  TryTarget,
   Verification,
   WaitOptions,
 };
@@ -96,6 +108,31 @@ export class Bulkflow {
     return (await import('./client/doctor.js')).diagnose(env, scheduler);
   }
 
+  /** Writes a commented spec to start from. It never overwrites a file. */
+  static async init(file: string = 'bulkflow.yaml'): Promise<void> {
+    await (await import('./client/starter.js')).writeStarter(file);
+  }
+
+  /** The JSON Schema of a spec. */
+  static async schema(): Promise<object> {
+    return (await import('./formats/json-schema.js')).specJsonSchema();
+  }
+
+  /** Runs one job of a request or a spec here, and changes no request. */
+  async try(target: TryTarget, job: number = 0, options: TryOptions = {}): Promise<Trial> {
+    return (await import('./client/trial.js')).tryJob(this.#here, target, job, options);
+  }
+
+  /** Progress over time, outcomes by site, run times and failures. */
+  async report(name: string): Promise<Report> {
+    return (await import('./client/report.js')).buildReport(this.#here.ledger, await this.#request(name));
+  }
+
+  /** The report as one self-contained page. */
+  async reportHtml(name: string): Promise<string> {
+    return (await import('./client/report-html.js')).renderReport(await this.report(name));
+  }
+
   /** Runs a worker in this process, until SIGINT or SIGTERM. */
   async work(): Promise<void> {
     const { ledger, env } = this.#here;
@@ -118,7 +155,7 @@ export class Bulkflow {
   }
 
   async status(name: string): Promise<Status> {
-    await requestNamed(this.#here.ledger, name);
+    await this.#request(name);
     return readStatus(this.#here.ledger, name);
   }
 
@@ -135,23 +172,27 @@ export class Bulkflow {
 
   /** Resolves when the request has ended and been cleaned up, whether or not its jobs succeeded. */
   async wait(name: string, options: WaitOptions = {}): Promise<Status> {
-    await requestNamed(this.#here.ledger, name);
+    await this.#request(name);
     return waitForEnd(this.#here.ledger, name, options);
   }
 
   async *jobs(name: string, filter: JobFilter = {}): AsyncGenerator<Job> {
-    yield* selectJobs(this.#here.ledger, await requestNamed(this.#here.ledger, name), filter);
+    yield* selectJobs(this.#here.ledger, await this.#request(name), filter);
   }
 
   /** The jobs that have failed for good, by cause. */
   async errors(name: string): Promise<FailureGroup[]> {
-    return groupFailures(this.#here.ledger, await requestNamed(this.#here.ledger, name));
+    return groupFailures(this.#here.ledger, await this.#request(name));
   }
 
   /** Runs the failed and killed ones among these jobs again, and gives their number. Works after the end too. */
-  async resubmit(name: string, filter: JobFilter, changes: ResourceInput = {}): Promise<number> {
-    const request = await requestNamed(this.#here.ledger, name);
-    return (await import('./client/repair.js')).resubmit(this.#here, request, filter, changes);
+  async resubmit(name: string, filter: JobFilter, changes: Repairs = {}): Promise<number> {
+    return (await import('./client/repair.js')).resubmit(
+      this.#here,
+      await this.#request(name),
+      filter,
+      changes,
+    );
   }
 
   /** The accepted files, in job order. */
@@ -162,18 +203,17 @@ export class Bulkflow {
 
   /** Audits results, input coverage, seeds and checksums. */
   async verify(name: string): Promise<Verification> {
-    const request = await requestNamed(this.#here.ledger, name);
-    return (await import('./client/verify.js')).verifyRequest(this.#here, request);
+    return (await import('./client/verify.js')).verifyRequest(this.#here, await this.#request(name));
   }
 
   /** Where the logs of a job's attempt are. The default is its last. */
   async logs(name: string, job: number, attempt?: number): Promise<Logs> {
-    return findLogs(this.#here.ledger, await requestNamed(this.#here.ledger, name), job, attempt);
+    return findLogs(this.#here.ledger, await this.#request(name), job, attempt);
   }
 
   /** One job's input, sites and attempts, and why it waits. */
   async explain(name: string, job: number): Promise<Explanation> {
-    return explainJob(this.#here.ledger, await requestNamed(this.#here.ledger, name), job);
+    return explainJob(this.#here.ledger, await this.#request(name), job);
   }
 
   async locate(dataset: string, options: LocateOptions = {}): Promise<BlockLocation[]> {
@@ -199,37 +239,53 @@ export class Bulkflow {
 
   /** Applies to bulks released from now on. */
   async setBulkSize(name: string, size: number): Promise<void> {
-    const request = await requestNamed(this.#here.ledger, name);
-    await (await import('./client/steer.js')).setBulkSize(this.#here, request, size);
+    await (await import('./client/steer.js')).setBulkSize(this.#here, await this.#request(name), size);
   }
 
   /** Releases one bulk, and gives the number of its jobs. */
   async resourcesAvailable(name: string): Promise<number> {
-    const request = await requestNamed(this.#here.ledger, name);
-    return (await import('./client/steer.js')).resourcesAvailable(this.#here, request);
+    return (await import('./client/steer.js')).resourcesAvailable(this.#here, await this.#request(name));
   }
 
   /** Submits nothing more until `resume`. Jobs that the scheduler has go on. */
   async pause(name: string): Promise<void> {
-    stillOpen(await requestNamed(this.#here.ledger, name));
+    stillOpen(await this.#request(name));
     await pauseRequest(this.#here.ledger.db, name, 'that was asked for');
   }
 
-  /** Goes on submitting, from now on with the given resources. */
-  async resume(name: string, changes: ResourceInput = {}): Promise<void> {
-    const request = await requestNamed(this.#here.ledger, name);
-    await (await import('./client/steer.js')).resume(this.#here, request, changes);
+  /** Goes on submitting, from now on with the given resources or sandbox. */
+  async resume(name: string, changes: Repairs = {}): Promise<void> {
+    await (await import('./client/repair.js')).resume(this.#here, await this.#request(name), changes);
   }
 
   /** Has the request's jobs cancelled and its bulks cleaned up. `wait` sees that through. */
   async kill(name: string): Promise<void> {
-    await requestNamed(this.#here.ledger, name);
+    await this.#request(name);
     await killRequest(this.#here.ledger.db, name);
+  }
+
+  /** Kills the unfinished ones among these jobs, and gives their number. The rest go on. */
+  async killJobs(name: string, filter: JobFilter): Promise<number> {
+    return (await import('./client/repair.js')).killJobs(this.#here, await this.#request(name), filter);
+  }
+
+  /** Adds jobs, events or rows, also after the end. Gives the number of new jobs. Nothing is renumbered. */
+  async extend(name: string, more: Extension): Promise<number> {
+    return (await import('./client/extend.js')).extend(this.#here, await this.#request(name), more);
+  }
+
+  /** Changes `maxQueued` or the priority of a running request. */
+  async set(name: string, limits: Limits): Promise<void> {
+    await (await import('./client/steer.js')).setLimits(this.#here, await this.#request(name), limits);
   }
 
   /** Forgets a request that has ended, and frees its name. Gives the folder where its outputs and logs stay. */
   async purge(name: string, options: PurgeOptions = {}): Promise<string | undefined> {
-    return purgeRequest(this.#here.ledger, await requestNamed(this.#here.ledger, name), options);
+    return purgeRequest(this.#here.ledger, await this.#request(name), options);
+  }
+
+  #request(name: string): Promise<Request> {
+    return requestNamed(this.#here.ledger, name);
   }
 
   async close(): Promise<void> {

@@ -1,11 +1,9 @@
 import { RequestLayout } from '../model/layout.js';
 import type { BulkId, BulkProgress } from '../model/messages.js';
 import type { RetryPolicy } from '../model/retry.js';
-import { buildTarball } from '../sandbox/tarball.js';
 import { beginCleanup, finishCleanup, getBulk, isSettled, registerJobs, updateBulk } from '../store/bulks.js';
 import { markChildrenStarted, nextChildren, type Child } from '../store/children.js';
-import { readInputs } from '../store/elements.js';
-import { killJobs } from '../store/kills.js';
+import { killDoomed, killJobs } from '../store/kills.js';
 import { getRequest, withRequest } from '../store/requests.js';
 import { findSubmissions, UNSETTLED } from '../store/submissions.js';
 import { remove } from '../system/files.js';
@@ -13,7 +11,7 @@ import { pause } from '../system/loop.js';
 import { withHeartbeat } from './heartbeat.js';
 import { deskFor, type Desk, type Services } from './services.js';
 import { describeSubmission, recordedSubmissions } from './slots.js';
-import { submitDue } from './submission.js';
+import { ensureTarball, submitDue } from './submission.js';
 
 export type { Child };
 
@@ -53,25 +51,17 @@ export function bulkActivities(services: Services): BulkActivities {
         const bulk = await getBulk(locked.trx, id);
         if (bulk.state === 'claimed') {
           await registerJobs(locked, bulk, new RequestLayout(services.ledger.home, request).cache(id.bulk));
-          if (request.killed) await killJobs(locked, { bulk: id.bulk });
+          await killDoomed(locked, id.bulk);
         }
-        const { firstRun, maxAttempts, retryDelayMs } = request.spec;
-        return { firstRun, policy: { maxAttempts, retryDelayMs } };
+        const { firstRun, maxAttempts, retryDelayMs, finalExitCodes } = request.spec;
+        return { firstRun, policy: { maxAttempts, retryDelayMs, finalExitCodes } };
       }),
 
     buildTarball: (id) =>
       withHeartbeat(async () => {
-        const { layout, request } = await deskOf(id);
-        const bulk = await getBulk(db, id);
-        if (bulk.state !== 'registered') return;
-        await buildTarball(
-          layout,
-          request.spec,
-          bulk,
-          request.spec.input && (await readInputs(db, id.request, bulk.jobs)),
-        );
-        // A worker that was frozen may have finished this only after the cleanup.
-        if ((await getBulk(db, id)).state.startsWith('clean')) await remove(layout.cache(id.bulk));
+        if ((await getBulk(db, id)).state !== 'registered') return;
+        const desk = await deskOf(id);
+        await ensureTarball(desk, id.bulk, desk.request.spec.sandboxVersion);
       }),
 
     submitBulk: (id) =>

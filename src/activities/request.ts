@@ -7,6 +7,7 @@ import { isReadyToRelease } from '../store/placement.js';
 import { closeRequest, getRequest, isComplete, updateRequest, withRequest } from '../store/requests.js';
 import type { Services } from './services.js';
 import { startCompanions, summonTracker } from './starts.js';
+import { reopenRefunded } from './tracking/sites.js';
 
 /** As much of the ledger as a request's workflow needs. */
 export interface RequestView {
@@ -50,6 +51,7 @@ export function requestActivities(services: Services): RequestActivities {
     async reviewRequest(name) {
       let request = await getRequest(db, name);
       if (isComplete(request) && !isFinal(request.state)) {
+        await reopenRefunded({ ...services, request });
         await closeRequest(db, name);
         request = await getRequest(db, name);
       }

@@ -3,23 +3,28 @@ import { join } from 'node:path';
 import { groupBy } from '../model/collections.js';
 import { specOfSlot } from '../model/manifest.js';
 import type { Site, SiteMap, SiteRoute } from '../model/site-map.js';
+import type { RequestSpec } from '../model/spec.js';
 import type { Prepared, Scheduler, Slots, Submission } from '../schedulers/scheduler.js';
 import type { LiveAttempt } from '../store/attempts.js';
 import { findSubmissions, type StoredSubmission } from '../store/submissions.js';
 import type { Desk } from './services.js';
 
+/** What a submission was planned with. Without the last two, it has the request's. */
+type Terms = Pick<StoredSubmission, 'key' | 'bulk' | 'indices' | 'jobsPerSlot' | 'sites'> &
+  Partial<Pick<StoredSubmission, 'resources' | 'sandboxVersion'>>;
+
+export function specOf({ spec }: Pick<Desk['request'], 'spec'>, terms: Terms): RequestSpec {
+  const { resources = spec.resources, sandboxVersion = spec.sandboxVersion } = terms;
+  return { ...spec, resources, sandboxVersion };
+}
+
 export function describeSubmission(
   { request, layout }: { readonly request: Pick<Desk['request'], 'spec'>; readonly layout: Desk['layout'] },
-  {
-    key,
-    bulk,
-    indices,
-    jobsPerSlot,
-    sites,
-  }: Pick<StoredSubmission, 'key' | 'bulk' | 'indices' | 'jobsPerSlot' | 'sites'>,
+  terms: Terms,
 ): Submission {
+  const { key, bulk, indices, jobsPerSlot, sites } = terms;
   const directory = layout.submission(bulk, key);
-  const spec = specOfSlot(request.spec, jobsPerSlot);
+  const spec = specOfSlot(specOf(request, terms), jobsPerSlot);
   return {
     key,
     bulk,
@@ -28,7 +33,7 @@ export function describeSubmission(
     sites,
     directory,
     script: join(directory, 'run.sh'),
-    tarball: layout.tarball(bulk),
+    tarball: layout.tarball(bulk, spec.sandboxVersion),
   };
 }
 
@@ -48,10 +53,6 @@ export interface LiveSlot {
   readonly submission: Prepared;
   readonly slot: number;
   readonly attempts: readonly LiveAttempt[];
-}
-
-export function slotId(key: string, slot: number): string {
-  return `${key}/${slot}`;
 }
 
 export async function liveSlots(desk: Desk, attempts: readonly LiveAttempt[]): Promise<LiveSlot[]> {

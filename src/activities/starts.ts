@@ -53,6 +53,16 @@ export async function startReopenedBulks(
   }
 }
 
+export async function startMissingWorkflows(
+  temporal: Client,
+  ledger: Ledger,
+  request: Request,
+): Promise<void> {
+  await startRequest(temporal, ledger.storeId, request.spec);
+  await startReopenedBulks(temporal, ledger, request.name);
+  await startCompanions(temporal, ledger.storeId, request);
+}
+
 function trackerOptions(storeId: string, scheduler: string): WorkflowStartOptions {
   return {
     workflowId: workflowIds.tracker(storeId, scheduler),

@@ -1,11 +1,15 @@
 /** The one path by which any attempt reaches a scheduler: plan, prepare, record, start. */
+import { existsSync } from 'node:fs';
 import { chmod, copyFile, mkdir, writeFile } from 'node:fs/promises';
 import { messageOf } from '../model/errors.js';
 import { MAX_BULK_SIZE } from '../model/limits.js';
 import { renderLauncher } from '../sandbox/launcher.js';
+import { buildTarball } from '../sandbox/tarball.js';
 import { CommandError } from '../schedulers/command.js';
 import { proxyPath, proxyTimeLeft } from '../schedulers/proxy.js';
 import { Refusal, RESULT_ARCHIVE } from '../schedulers/scheduler.js';
+import { getBulk } from '../store/bulks.js';
+import { readInputs } from '../store/elements.js';
 import { endHold, holdRequest, maySubmit, pauseRequest } from '../store/holds.js';
 import { getRequest, withRequest, type Locked } from '../store/requests.js';
 import {
@@ -23,7 +27,7 @@ import {
 } from '../store/submissions.js';
 import { publish, remove } from '../system/files.js';
 import type { Desk } from './services.js';
-import { describeSubmission, routesFor } from './slots.js';
+import { describeSubmission, routesFor, specOf } from './slots.js';
 
 /**
  * Sends a bulk's due attempts. A refusal pauses the request and any other trouble holds it for a while;
@@ -46,7 +50,7 @@ export function submitDue(given: Desk, bulk: number): Promise<void> {
   });
 }
 
-/** Gives true if the scheduler's limit on slots may have left attempts behind. */
+/** Gives true if it left attempts behind. */
 async function submitOnce(desk: Desk, bulk: number): Promise<boolean> {
   const { ledger, request, scheduler } = desk;
   if (scheduler.needsProxy || request.spec.proxy) await proxyTimeLeft(desk.schedulers.context);
@@ -63,7 +67,7 @@ async function submitOnce(desk: Desk, bulk: number): Promise<boolean> {
   const handle = await prepare(desk, planned);
   if (await recordHandle(ledger.db, planned, handle)) await start(desk, { ...planned, handle });
   else await discard(desk, planned);
-  return planned.indices.length === maxSlots;
+  return planned.leavesSome;
 }
 
 async function prepare(desk: Desk, planned: Planned): Promise<string> {
@@ -81,9 +85,32 @@ async function prepare(desk: Desk, planned: Planned): Promise<string> {
   }
 }
 
-async function writeNodeFiles(desk: Desk, { bulk, manifest, sites }: Planned, script: string): Promise<void> {
+/** Builds the tarball that a bulk's jobs share, unless it is there. An updated sandbox needs another. */
+export async function ensureTarball(
+  { ledger: { db }, layout, request: { name } }: Desk,
+  number: number,
+  version: number,
+): Promise<void> {
+  if (existsSync(layout.tarball(number, version))) return;
+  const id = { request: name, bulk: number };
+  const bulk = await getBulk(db, id);
+  // Read after the bulk was claimed, so that it covers any jobs that were added.
+  const { spec } = await getRequest(db, name);
+  await buildTarball(
+    layout,
+    { ...spec, sandboxVersion: version },
+    bulk,
+    spec.input && (await readInputs(db, name, bulk.jobs)),
+  );
+  // A worker that was frozen may have finished this only after the cleanup.
+  if ((await getBulk(db, id)).state.startsWith('clean')) await remove(layout.cache(number));
+}
+
+async function writeNodeFiles(desk: Desk, planned: Planned, script: string): Promise<void> {
   const { request, layout, scheduler } = desk;
-  const { spec } = request;
+  const { bulk, manifest, sites } = planned;
+  const spec = specOf(request, planned);
+  await ensureTarball(desk, bulk, spec.sandboxVersion);
   const archive = scheduler.fetch && RESULT_ARCHIVE;
   const container = scheduler.startsContainers ? undefined : spec.resources.container;
   const text = await renderLauncher({

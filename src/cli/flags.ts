@@ -23,3 +23,10 @@ export function addDirectivesFlag(command: Command): Command {
     collect,
   );
 }
+
+export function addRepairFlags(command: Command): Command {
+  return addDirectivesFlag(addFlags(command, RESOURCE_FLAGS)).option(
+    '--update-sandbox',
+    'read the sandbox and the configuration again, for all that is submitted from now on',
+  );
+}

@@ -7,7 +7,7 @@ import { readHistories, type JobHistory } from '../store/history.js';
 import type { Ledger } from '../store/ledger.js';
 import { sitesOwedToOthers } from '../store/placement.js';
 import type { Request } from '../store/requests.js';
-import { readSiteBook } from '../store/sites.js';
+import { siteBookFor } from '../store/sites.js';
 import type { Database } from '../store/tables.js';
 import { findJob, type Job } from './jobs.js';
 
@@ -61,7 +61,7 @@ async function siteTrouble(
   sites: readonly Site[],
   since: number,
 ): Promise<Wait | undefined> {
-  const book = await readSiteBook(db);
+  const book = await siteBookFor(db, request.name);
   const match = admit(sites, book, { jobs: request.bulkSize });
   if (match.reason !== undefined)
     return { reason: match.reason, since: Math.max(since, lastClosing(book, sites)) };
@@ -81,13 +81,14 @@ function lastClosing(book: SiteBook, sites: readonly Site[]): number {
   );
 }
 
-function ownReason({ state, hold, spec, name }: Request, history: JobHistory | undefined): string {
+function ownReason({ state, hold, spec, name, canary }: Request, history: JobHistory | undefined): string {
   if (state === 'paused') return `the request is paused: ${hold?.reason}`;
   const dueAt = history?.job.DueAt ?? 0;
   if (dueAt > Date.now()) return `its retry is due at ${new Date(dueAt).toISOString()}`;
   if (history?.job.State === 'undecided') return 'its workflow is deciding whether to retry';
   if (hold) return `submission waits: ${hold.reason}`;
   if (history) return 'it is being submitted';
+  if (canary !== undefined) return `it is held until the ${canary} canary jobs have succeeded`;
   if (spec.release === 'manual') return `it is released by: bulkflow resources-available ${name}`;
   return `it is released in its turn, when fewer than maxQueued (${spec.maxQueued}) jobs are unfinished`;
 }

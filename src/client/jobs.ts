@@ -2,6 +2,7 @@ import { range } from '../model/collections.js';
 import { InputError } from '../model/errors.js';
 import { identityOf } from '../model/identity.js';
 import { RequestLayout } from '../model/layout.js';
+import type { Charge } from '../model/retry.js';
 import type { JobInput } from '../model/splitting.js';
 import { stateOf, type Cause, type JobState, type OutputFile } from '../model/states.js';
 import { parametersOf } from '../model/table.js';
@@ -19,6 +20,12 @@ export interface Attempt {
   readonly cause: Cause | null;
   readonly detail: string | null;
   readonly site: string | null;
+  /** The version of the sandbox that it ran, from 1. */
+  readonly sandbox: number | null;
+  /** What a failure cost the job. */
+  readonly charge: Charge | null;
+  /** What followed a failure, in words. */
+  readonly decision: string | null;
 }
 
 export interface Output extends Omit<OutputFile, 'address' | 'lumis'> {
@@ -87,8 +94,25 @@ function toJob(request: Request, layout: RequestLayout, job: number, history: Jo
   const { Bulk: bulk, BulkIndex: index, State: phase, Attempts: last } = history.job;
   const attempts = range(last, 1).map((attempt): Attempt => {
     const end = history.attempts.find((row) => row.Attempt === attempt);
-    const { ExitCode = null, Cause = null, Detail = null, Site = null } = end ?? {};
-    return { attempt, exitCode: ExitCode, cause: Cause, detail: Detail, site: Site };
+    const {
+      ExitCode = null,
+      Cause = null,
+      Detail = null,
+      Site = null,
+      Sandbox = null,
+      Charge = null,
+      Decision = null,
+    } = end ?? {};
+    return {
+      attempt,
+      exitCode: ExitCode,
+      cause: Cause,
+      detail: Detail,
+      site: Site,
+      sandbox: Sandbox,
+      charge: Charge,
+      decision: Decision,
+    };
   });
   const outputs = history.outputs.map(fileOf).map(({ address, lumis: _, storage = 'local', ...file }) => ({
     ...file,

@@ -7,7 +7,7 @@ import { datasetName } from '../formats/output-spec.js';
 import { Atlas } from '../locations/atlas.js';
 import { whyNoSite } from '../locations/listing.js';
 import { InputError } from '../model/errors.js';
-import { loadOf, SITE_STATES, sitesHolding, type SiteState } from '../model/matching.js';
+import { loadOf, SITE_STATES, sitesHolding, type SiteLoad, type SiteState } from '../model/matching.js';
 import type { SiteMap } from '../model/site-map.js';
 import { openRequests } from '../store/requests.js';
 import { changeSite, readSiteBook } from '../store/sites.js';
@@ -29,7 +29,7 @@ export interface BlockLocation {
 
 export interface SiteStatus {
   readonly site: string;
-  readonly state: SiteState;
+  readonly state: SiteLoad['state'];
   readonly jobs: number;
   readonly maxJobs: number | null;
 }

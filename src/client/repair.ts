@@ -1,45 +1,60 @@
-/** Acts on some of a request's jobs. */
-import { startReopenedBulks, startRequest, startCompanions } from '../activities/starts.js';
+/** Mends a request, or some of its jobs. */
+import { startMissingWorkflows } from '../activities/starts.js';
 import { withTemporal } from '../embedded/connection.js';
+import type { Endpoint } from '../embedded/endpoint.js';
 import { up, type Surroundings } from '../embedded/services.js';
+import { resourceChanges } from '../formats/draft.js';
 import type { ResourceInput } from '../formats/spec-schema.js';
 import { groupBy } from '../model/collections.js';
-import { UnavailableError } from '../model/errors.js';
-import { getRequest, updateRequest, withRequest, type Request } from '../store/requests.js';
+import { InputError, UnavailableError } from '../model/errors.js';
+import { RequestLayout } from '../model/layout.js';
+import type { ResourceChanges } from '../model/spec.js';
+import { isFinal } from '../model/states.js';
+import { inspect } from '../sandbox/inspect.js';
+import { sandboxSizeProblem, writeSnapshot } from '../sandbox/snapshot.js';
+import { openSchedulers } from '../schedulers/registry.js';
+import { amendResources, amendSpec } from '../store/amendments.js';
+import { resumeRequest } from '../store/holds.js';
+import { killSome } from '../store/kills.js';
+import type { Ledger } from '../store/ledger.js';
+import { getRequest, withRequest, type Request } from '../store/requests.js';
 import { resubmitJobs } from '../store/resubmissions.js';
 import { pause } from '../system/loop.js';
+import { stillOpen } from './lookup.js';
 import { selectJobs, type JobFilter } from './selection.js';
-import { checkedResources } from './steer.js';
+
+export interface Repairs extends ResourceInput {
+  /** Read the sandbox and the configuration again. All that is submitted from now on uses them. */
+  readonly updateSandbox?: boolean;
+}
 
 const CLEANUP_LIMIT_MS = 120_000;
 
+/** The new resources are for these jobs alone. */
 export async function resubmit(
   surroundings: Surroundings,
   request: Request,
   filter: JobFilter,
-  changes: ResourceInput,
+  { updateSandbox, ...flags }: Repairs,
 ): Promise<number> {
-  const { ledger, env } = surroundings;
-  const { db, storeId } = ledger;
-  const { name } = request;
-  const resources = await checkedResources(env, request.spec, changes);
+  const { ledger } = surroundings;
+  const changes = await checkedResources(surroundings, request, flags);
   const chosen: { job: number; bulk: number }[] = [];
   for await (const { job, bulk, state } of selectJobs(ledger, request, filter)) {
     if (bulk !== null && (state === 'failed' || state === 'killed')) chosen.push({ job, bulk });
   }
   if (chosen.length === 0) return 0;
-
   const { endpoint } = await up(surroundings);
-  await withRequest(db, name, (locked) =>
-    updateRequest(locked, { Spec: JSON.stringify({ ...locked.request.spec, resources }) }),
-  );
+  if (updateSandbox) await takeNewSnapshot(surroundings, request);
+
   let total = 0;
   for (const [bulk, members] of groupBy(chosen, (member) => member.bulk)) {
     const attempt = (): Promise<number | undefined> =>
       resubmitJobs(
-        db,
-        { request: name, bulk },
+        ledger.db,
+        { request: request.name, bulk },
         members.map(({ job }) => job),
+        changes,
       );
     let count = await attempt();
     for (const deadline = Date.now() + CLEANUP_LIMIT_MS; count === undefined; count = await attempt()) {
@@ -51,11 +66,68 @@ export async function resubmit(
     }
     total += count;
   }
-  // The worker starts whatever this does not get to.
-  await withTemporal(endpoint, async (temporal) => {
-    await startRequest(temporal, storeId, request.spec);
-    await startCompanions(temporal, storeId, await getRequest(db, name));
-    await startReopenedBulks(temporal, ledger, name);
-  }).catch(() => undefined);
+  await wake(ledger, endpoint, request.name);
   return total;
+}
+
+/** Saves waiting for a worker, which starts whatever this does not get to. */
+export async function wake(ledger: Ledger, endpoint: Endpoint, name: string): Promise<void> {
+  const request = await getRequest(ledger.db, name);
+  await withTemporal(endpoint, (temporal) => startMissingWorkflows(temporal, ledger, request)).catch(
+    () => undefined,
+  );
+}
+
+export async function resume(
+  surroundings: Surroundings,
+  request: Request,
+  { updateSandbox, ...flags }: Repairs,
+): Promise<void> {
+  const changes = await checkedResources(surroundings, stillOpen(request), flags);
+  if (updateSandbox) await takeNewSnapshot(surroundings, request);
+  await withRequest(surroundings.ledger.db, request.name, async (locked) => {
+    await amendResources(locked, changes);
+    await resumeRequest(locked);
+  });
+}
+
+export async function killJobs(
+  { ledger }: Surroundings,
+  request: Request,
+  filter: JobFilter,
+): Promise<number> {
+  const jobs: number[] = [];
+  for await (const { job, state } of selectJobs(ledger, request, filter)) if (!isFinal(state)) jobs.push(job);
+  await killSome(ledger.db, request.name, jobs);
+  return jobs.length;
+}
+
+async function checkedResources(
+  { env }: Surroundings,
+  { spec }: Request,
+  flags: ResourceInput,
+): Promise<ResourceChanges> {
+  const changes = resourceChanges(flags);
+  const problem = (await openSchedulers(env).load(spec)).specProblem?.({
+    ...spec,
+    resources: { ...spec.resources, ...changes },
+  });
+  if (problem) throw new InputError(`--${problem.join(': ')}`);
+  return changes;
+}
+
+/** Earlier snapshots stay, since submissions that were planned with them may still need a tarball. */
+async function takeNewSnapshot({ ledger, env }: Surroundings, request: Request): Promise<void> {
+  function refuse(key: string, problem: string): never {
+    throw new InputError(`--update-sandbox: ${key}: ${problem}`);
+  }
+  const sandboxVersion = request.spec.sandboxVersion + 1;
+  const inspected = await inspect({ spec: { ...request.spec, sandboxVersion }, refuse }, ledger.home);
+  const problem = await sandboxSizeProblem(
+    inspected,
+    (await openSchedulers(env).load(request.spec)).maxSandboxBytes,
+  );
+  if (problem) refuse('sandbox', problem);
+  await writeSnapshot(new RequestLayout(ledger.home, request), inspected);
+  await withRequest(ledger.db, request.name, (locked) => amendSpec(locked, { sandboxVersion }));
 }

@@ -4,19 +4,19 @@ import { withTemporal } from '../embedded/connection.js';
 import { findEndpoint } from '../embedded/endpoint.js';
 import { outage } from '../embedded/health.js';
 import type { Surroundings } from '../embedded/services.js';
-import { changeResources } from '../formats/draft.js';
-import type { ResourceInput } from '../formats/spec-schema.js';
+import { checkFlags } from '../formats/draft.js';
+import type { SpecInput } from '../formats/spec-schema.js';
 import { InputError, UnavailableError } from '../model/errors.js';
 import { workflowIds, type Signals } from '../model/messages.js';
 import { bulkSizeProblem } from '../model/release.js';
-import type { RequestSpec, Resources } from '../model/spec.js';
 import { isFinal } from '../model/states.js';
 import { openSchedulers } from '../schedulers/registry.js';
-import { resumeRequest } from '../store/holds.js';
-import { getRequest, type Request } from '../store/requests.js';
-import type { Environment } from '../system/environment.js';
+import { amendSpec } from '../store/amendments.js';
+import { getRequest, withRequest, type Request } from '../store/requests.js';
 import { pause } from '../system/loop.js';
 import { stillOpen } from './lookup.js';
+
+export type Limits = Pick<SpecInput, 'maxQueued' | 'priority'>;
 
 /** How long a command waits to see its signal take effect, so that a `status` right after it shows that. */
 const EFFECT_LIMIT_MS = 5000;
@@ -35,25 +35,11 @@ export async function resourcesAvailable(surroundings: Surroundings, request: Re
   return after.releasedJobs - request.releasedJobs;
 }
 
-export async function resume(
-  { ledger, env }: Surroundings,
-  request: Request,
-  changes: ResourceInput,
-): Promise<void> {
+/** Changes the keys that a running request reads anew. */
+export async function setLimits({ ledger }: Surroundings, request: Request, flags: Limits): Promise<void> {
   const { name, spec } = stillOpen(request);
-  const resources = await checkedResources(env, spec, changes);
-  await resumeRequest(ledger.db, name, resources);
-}
-
-export async function checkedResources(
-  env: Environment,
-  spec: RequestSpec,
-  changes: ResourceInput,
-): Promise<Resources> {
-  const resources = changeResources(spec.resources, changes);
-  const problem = (await openSchedulers(env).load(spec)).specProblem?.({ ...spec, resources });
-  if (problem) throw new InputError(`--${problem.join(': ')}`);
-  return resources;
+  const { maxQueued = spec.maxQueued, priority = spec.priority } = checkFlags(flags);
+  await withRequest(ledger.db, name, (locked) => amendSpec(locked, { maxQueued, priority }));
 }
 
 /** Sends nothing while the services are down, so that a command that failed can safely be repeated. */

@@ -60,7 +60,7 @@ export interface Ready extends Inspected {
 /** Looks at all that the spec names: files, input and sites. */
 export async function inspectRequest(env: Environment, draft: Vetted): Promise<Ready> {
   const inspected = await inspect(draft, homeOf(env));
-  const problem = await sandboxSizeProblem(inspected, draft.scheduler.maxSandboxBytes ?? Infinity);
+  const problem = await sandboxSizeProblem(inspected, draft.scheduler.maxSandboxBytes);
   if (problem) draft.refuse('sandbox', problem);
   if (!draft.spec.input && !draft.sitePolicy(false) && !draft.stageOut && !draft.publish) {
     return { ...inspected, listing: { blocks: [], pileup: [] } };

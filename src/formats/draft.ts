@@ -4,7 +4,7 @@ import { dirname, parse, resolve } from 'node:path';
 import type { z } from 'zod';
 import { InputError } from '../model/errors.js';
 import { MAX_JOBS, MAX_RUN } from '../model/limits.js';
-import type { RequestSpec, Resources } from '../model/spec.js';
+import type { RequestSpec, ResourceChanges } from '../model/spec.js';
 import type { Environment } from '../system/environment.js';
 import type { Table } from '../model/table.js';
 import { inputOf, sitePolicyOf, siteSources } from './input-spec.js';
@@ -26,8 +26,6 @@ export interface Draft {
   readonly spec: Omit<RequestSpec, 'config'>;
   /** The folder that paths are relative to. */
   readonly directory: string;
-  readonly sandbox: readonly string[];
-  readonly configFile?: string;
   readonly stageOut: SpecValues['stageOut'];
   readonly publish: SpecValues['publish'];
   readonly table?: Table;
@@ -67,8 +65,6 @@ export async function readDraft(given: string | SpecInput, options: DraftOptions
     },
     table,
     directory,
-    sandbox: values.sandbox ?? [],
-    configFile: values.config,
     stageOut: values.stageOut,
     publish: values.publish,
     inputFiles: values.input?.files,
@@ -135,13 +131,34 @@ function withDefaults(
     maxQueued: values.maxQueued ?? 5000,
     jobWorkflows: values.jobWorkflows ?? 'all',
     ...schedulerChoice(values.scheduler ?? 'local', directory),
-    resources: withResources({ directives: [], container: imageIn(directory, values.container) }, values),
+    resources: { directives: [], container: imageIn(directory, values.container), ...resourcesIn(values) },
     pack: values.pack ?? 1,
     proxy: values.proxy ?? false,
     slots: values.slots,
     maxAttempts: values.maxAttempts ?? 3,
     retryDelayMs: values.retryDelay ?? 10_000,
+    finalExitCodes: values.finalExitCodes ?? [],
+    maxInterruptions: values.maxInterruptions ?? 10,
+    caps: { memoryMiB: values.maxMemory, timeMs: values.maxTime },
+    canary: values.canary ?? 0,
+    pauseOnFailures: values.pauseOnFailures ?? true,
+    sitePauseMs: values.sitePause ?? 10 * 60_000,
+    sandbox: {
+      directory,
+      paths: values.sandbox ?? [],
+      exclude: values.exclude ?? [],
+      configFile: values.config,
+      maxBytes: (values.maxSandbox ?? 1024) * 2 ** 20,
+    },
+    sandboxVersion: 1,
   };
+  for (const [cap, key] of [
+    ['maxMemory', 'memory'],
+    ['maxTime', 'time'],
+  ] as const) {
+    if ((values[cap] ?? Infinity) < (values[key] ?? (values[cap] ? Infinity : 0)))
+      refuse(cap, `needs a ${key} to start from, which is no larger.`);
+  }
   if (spec.firstRun + spec.jobs - 1 > MAX_RUN)
     refuse('firstRun', `the last job's run would pass ${MAX_RUN}.`);
   return spec;
@@ -170,14 +187,19 @@ function imageIn(directory: string, image: string | undefined): string | undefin
   return image === undefined || /^[\w-]+:/.test(image) ? image : resolve(directory, image);
 }
 
-function withResources(base: Resources, values: SpecValues): Resources {
+function resourcesIn(values: SpecValues): ResourceChanges {
   const { memory: memoryMiB, time: timeMs, cpus, gpus, queue, account, directives } = values;
   const given = Object.entries({ memoryMiB, timeMs, cpus, gpus, queue, account, directives });
-  return { ...base, ...Object.fromEntries(given.filter(([, value]) => value !== undefined)) };
+  return Object.fromEntries(given.filter(([, value]) => value !== undefined));
 }
 
-export function changeResources(base: Resources, flags: ResourceInput): Resources {
-  return withResources(base, check(flagSource(flags)));
+/** Checks flags that change a request after its submission. */
+export function checkFlags(flags: SpecInput): SpecValues {
+  return check(flagSource(flags));
+}
+
+export function resourceChanges(flags: ResourceInput): ResourceChanges {
+  return resourcesIn(checkFlags(flags));
 }
 
 function splitting(values: SpecValues, refuse: Refuse): Pick<RequestSpec, 'jobs' | 'events'> {

@@ -69,6 +69,13 @@ const siteList = listOf(filledText).transform((entries) =>
   entries.flatMap((entry) => entry.split(/[\s,]+/).filter(Boolean)),
 );
 
+/** A job report's codes go past 255. */
+const exitCodes = z.preprocess(
+  (codes: string | number | readonly (string | number)[]) =>
+    [codes].flat().flatMap((code) => String(code).split(',')),
+  z.array(wholeNumber(1, 2 ** 31 - 1)).max(256, 'must be at most 256 codes.'),
+);
+
 /** The keys that a request's later submissions may change. */
 export const resourceKeys = {
   memory,
@@ -88,6 +95,8 @@ export const specSchema = z
     name,
     command,
     sandbox: listOf(filledText),
+    exclude: listOf(filledText),
+    maxSandbox: memory,
     config: filledText,
     setup: listOf(text),
     env,
@@ -124,6 +133,13 @@ export const specSchema = z
     slots: wholeNumber(1, 10_000),
     maxAttempts: wholeNumber(1, MAX_ATTEMPTS),
     retryDelay: duration,
+    finalExitCodes: exitCodes,
+    maxInterruptions: wholeNumber(0, MAX_ATTEMPTS),
+    maxMemory: memory,
+    maxTime: timeLimit,
+    canary: wholeNumber(0, MAX_JOBS),
+    pauseOnFailures: yesOrNo,
+    sitePause: duration,
   })
   .partial();
 

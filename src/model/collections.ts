@@ -28,3 +28,7 @@ export function toRuns(numbers: readonly number[]): [first: number, count: numbe
   }
   return runs;
 }
+
+export function fromRuns(runs: readonly (readonly [first: number, count: number])[]): number[] {
+  return runs.flatMap(([first, count]) => range(count, first));
+}

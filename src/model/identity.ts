@@ -1,5 +1,5 @@
 import { seedOf } from './seeds.js';
-import type { RequestSpec } from './spec.js';
+import type { EventSplit, RequestSpec } from './spec.js';
 import type { JobInput } from './splitting.js';
 import { isPlaceholderName, parametersOf } from './table.js';
 
@@ -30,9 +30,26 @@ export function identityOf(spec: Numbering & Pick<RequestSpec, 'events'>, job: n
   const run = runOf(spec, job);
   const identity = { job, jobName: jobNameOf(spec, job), run, seed: seedOf(spec.name, run) };
   if (!spec.events) return identity;
-  const skipEvents = job * spec.events.perJob;
-  const events = Math.min(spec.events.perJob, spec.events.total - skipEvents);
+  const { skipEvents, events } = eventsOf(spec.events, job);
   return { ...identity, firstEvent: skipEvents + 1, skipEvents, events };
+}
+
+function eventsOf(
+  { total, perJob, earlierTotals = [] }: EventSplit,
+  job: number,
+): Pick<JobInput, 'skipEvents' | 'events'> {
+  let [firstJob, before] = [0, 0];
+  let end = total;
+  for (const earlier of earlierTotals) {
+    const nextJob = firstJob + Math.ceil((earlier - before) / perJob);
+    if (job < nextJob) {
+      end = earlier;
+      break;
+    }
+    [firstJob, before] = [nextJob, earlier];
+  }
+  const skipEvents = before + (job - firstJob) * perJob;
+  return { skipEvents, events: Math.min(perJob, end - skipEvents) };
 }
 
 const NO_INPUT: JobInput = { files: [], parents: [], skipEvents: 0, events: -1 };

@@ -39,8 +39,16 @@ export class RequestLayout {
     return join(this.caches, shard(bulk));
   }
 
-  tarball(bulk: number): string {
-    return join(this.cache(bulk), `bulk-${bulk}.tar.gz`);
+  /** The user's files, compressed. Each update of the sandbox adds a version. */
+  sandbox(version: number): string {
+    return join(this.snapshot, `sandbox-${version}.tar.gz`);
+  }
+
+  tarball(bulk: number, sandboxVersion: number = 1): string {
+    return join(
+      this.cache(bulk),
+      `bulk-${bulk}${sandboxVersion > 1 ? `.sandbox-${sandboxVersion}` : ''}.tar.gz`,
+    );
   }
 
   /** A copy of the grid proxy, for nodes that share the home but not the submit host's `/tmp`. */

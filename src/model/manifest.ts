@@ -14,3 +14,7 @@ export function specOfSlot(spec: RequestSpec, jobsInSlot: number): RequestSpec {
   const { timeMs } = spec.resources;
   return { ...spec, resources: { ...spec.resources, timeMs: timeMs && timeMs * jobsInSlot } };
 }
+
+export function slotId(key: string, slot: number): string {
+  return `${key}/${slot}`;
+}

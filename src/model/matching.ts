@@ -85,7 +85,8 @@ export const SITE_STATES = ['normal', 'draining', 'down', 'aborted'] as const;
 export type SiteState = (typeof SITE_STATES)[number];
 
 export interface SiteLoad {
-  readonly state: SiteState;
+  /** `paused` holds for one request, whose jobs have been failing there. */
+  readonly state: SiteState | 'paused';
   readonly maxJobs?: number;
   /** Unfinished jobs of all requests that are charged to the site. */
   readonly jobs: number;

@@ -3,15 +3,22 @@ import type { RequestSpec } from './spec.js';
 
 export interface Iterator {
   readonly bulkSize: number;
+  /** While the canary has not passed, no more than so many jobs are released. */
+  readonly canary?: number;
+  readonly releasedJobs: number;
   readonly unreleasedJobs: number;
   /** Released, and not yet final. */
   readonly unfinishedJobs: number;
   readonly openBulks: number;
 }
 
+export function releasableJobs({ canary = Infinity, releasedJobs, unreleasedJobs }: Iterator): number {
+  return Math.max(0, Math.min(unreleasedJobs, canary - releasedJobs));
+}
+
 /** Whether a request should release its next bulk without being asked. */
 export function hasRoom(spec: Pick<RequestSpec, 'release' | 'maxQueued'>, iterator: Iterator): boolean {
-  const size = Math.min(iterator.bulkSize, iterator.unreleasedJobs);
+  const size = Math.min(iterator.bulkSize, releasableJobs(iterator));
   if (spec.release === 'manual' || size === 0 || iterator.openBulks >= MAX_OPEN_BULKS) return false;
   return iterator.unfinishedJobs === 0 || iterator.unfinishedJobs + size <= spec.maxQueued;
 }

@@ -1,8 +1,9 @@
 import type { BlockLimits, Subscription } from './output-blocks.js';
+import type { RetryPolicy } from './retry.js';
 import type { Splitting } from './splitting.js';
 
 /** A request as it runs: checked, with every default filled in. */
-export interface RequestSpec {
+export interface RequestSpec extends RetryPolicy {
   readonly name: string;
   readonly command: readonly string[];
   readonly config?: ConfigFile;
@@ -43,13 +44,35 @@ export interface RequestSpec {
   /** Without it, local jobs share one pool as large as the machine. */
   readonly slots?: number;
 
-  readonly maxAttempts: number;
-  readonly retryDelayMs: number;
+  /** Preemptions and node faults that a job may suffer before they count as failures. */
+  readonly maxInterruptions: number;
+  /** How far a job's memory and time may grow after it hit their limit. */
+  readonly caps: Pick<Resources, 'memoryMiB' | 'timeMs'>;
+  /** So many jobs must succeed before the rest are released. */
+  readonly canary: number;
+  readonly pauseOnFailures: boolean;
+  /** How long a failing site is first left alone. 0 is never. */
+  readonly sitePauseMs: number;
+  readonly sandbox: SandboxSource;
+  /** Of the snapshot that submissions use now, from 1. */
+  readonly sandboxVersion: number;
+}
+
+/** Where the snapshot was taken from, so that it can be taken again. */
+export interface SandboxSource {
+  /** The folder that paths are relative to. */
+  readonly directory: string;
+  readonly paths: readonly string[];
+  readonly exclude: readonly string[];
+  readonly configFile?: string;
+  readonly maxBytes: number;
 }
 
 export interface EventSplit {
   readonly total: number;
   readonly perJob: number;
+  /** The totals before each `extend`. A job never reaches across one. */
+  readonly earlierTotals?: readonly number[];
 }
 
 export interface ConfigFile {
@@ -71,6 +94,9 @@ export interface Resources {
   /** Lines in the scheduler's own language. */
   readonly directives: readonly string[];
 }
+
+/** What some jobs ask for beyond their request's resources. */
+export type ResourceChanges = Partial<Resources>;
 
 export interface InputSpec {
   readonly dataset?: string;

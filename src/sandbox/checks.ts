@@ -1,14 +1,13 @@
 /** Finds at submission the mistakes that would otherwise fail every job. */
 import { access, constants, open } from 'node:fs/promises';
 import { isAbsolute, normalize } from 'node:path';
-import type { Draft } from '../formats/draft.js';
 import type { Refuse } from '../formats/spec-schema.js';
 import { didYouMean } from '../formats/suggest.js';
 import { InputError } from '../model/errors.js';
 import { placeholderNames } from '../model/identity.js';
 import { placeholdersIn } from '../model/placeholders.js';
 import type { RequestSpec } from '../model/spec.js';
-import type { SandboxEntry } from './contents.js';
+import type { SandboxDraft, SandboxEntry } from './contents.js';
 
 function placeholderProblem(template: string, known: readonly string[]): string | undefined {
   const unknown = placeholdersIn(template).find((name) => !known.includes(name));
@@ -38,7 +37,10 @@ export function checkConfigPlaceholders(spec: RequestSpec, file: string, text: s
 }
 
 /** Set-up lines may fetch or build the program, so with any of those nothing can be said. */
-export async function checkProgram({ spec, refuse }: Draft, entries: readonly SandboxEntry[]): Promise<void> {
+export async function checkProgram(
+  { spec, refuse }: SandboxDraft,
+  entries: readonly SandboxEntry[],
+): Promise<void> {
   const [program = ''] = spec.command;
   if (spec.setup.length > 0 || isAbsolute(program) || placeholdersIn(program).length > 0) return;
   const entry = entries.find(({ name, isFolder }) => name === normalize(program) && !isFolder);

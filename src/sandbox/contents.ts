@@ -8,6 +8,9 @@ import { messageOf } from '../model/errors.js';
 import { ifExists } from '../system/files.js';
 import { OWN_FOLDER } from './node-scripts.js';
 
+/** As much of a draft as says which files it needs. */
+export type SandboxDraft = Pick<Draft, 'spec' | 'refuse'>;
+
 export interface SandboxEntry {
   /** Its path in a job's working folder. */
   readonly name: string;
@@ -23,8 +26,10 @@ export function nameInSandbox(directory: string, source: string): string {
 }
 
 /** Links are followed, since a node could not follow them. The home is left out wherever it lies. */
-export async function listSandbox(draft: Draft, home: string): Promise<SandboxEntry[]> {
+export async function listSandbox(draft: SandboxDraft, home: string): Promise<SandboxEntry[]> {
   const entries = new Map<string, SandboxEntry>();
+  const { directory, exclude } = draft.spec.sandbox;
+  const isExcluded = excluding(exclude);
   const realHome = await ifExists(realpath(home));
   const refuse = (problem: string): never => draft.refuse('sandbox', problem);
 
@@ -43,17 +48,31 @@ export async function listSandbox(draft: Draft, home: string): Promise<SandboxEn
     const isFolder = stats.isDirectory();
     if (name !== '') entries.set(name, { name, source: real, isFolder, size: isFolder ? 0 : stats.size });
     for (const child of isFolder ? await readdir(real) : []) {
-      await add(join(source, child), join(name, child), [...ancestors, real]);
+      if (child !== '.git' && !isExcluded(join(name, child)))
+        await add(join(source, child), join(name, child), [...ancestors, real]);
     }
   }
 
-  for (const source of [...(await listedPaths(draft)), ...(await filesInCommand(draft))]) {
-    await add(source, nameInSandbox(draft.directory, source), []);
+  const listed = (await listedPaths(draft)).filter((source) => !isExcluded(nameInSandbox(directory, source)));
+  for (const source of [...listed, ...(await filesInCommand(draft))]) {
+    await add(source, nameInSandbox(directory, source), []);
   }
   return [...entries.values()];
 }
 
-async function listedPaths({ sandbox, directory, refuse }: Draft): Promise<string[]> {
+/** As in `.gitignore`, a pattern without a slash inside it matches at any depth, and a folder takes its contents along. */
+function excluding(patterns: readonly string[]): (name: string) => boolean {
+  const globs = patterns.flatMap((typed) => {
+    const pattern = typed.replace(/\/+$/, '');
+    const rooted = pattern.includes('/') ? pattern.replace(/^\.?\/+/, '') : `**/${pattern}`;
+    return [rooted, `${rooted}/**`];
+  });
+  const matches = picomatch(globs, { dot: true, nonegate: true });
+  return (name) => matches(name);
+}
+
+async function listedPaths({ spec, refuse }: SandboxDraft): Promise<string[]> {
+  const { directory, paths: sandbox } = spec.sandbox;
   const paths: string[] = [];
   for (const entry of sandbox) {
     const path = resolve(directory, entry);
@@ -67,7 +86,8 @@ async function listedPaths({ sandbox, directory, refuse }: Draft): Promise<strin
 }
 
 /** `python fit.py` should just work. A word that matches `outputs` is left over from an earlier run. */
-async function filesInCommand({ spec, directory }: Draft): Promise<string[]> {
+async function filesInCommand({ spec }: SandboxDraft): Promise<string[]> {
+  const { directory } = spec.sandbox;
   const isOutput = picomatch([...spec.outputs]);
   const files: string[] = [];
   for (const word of spec.command) {

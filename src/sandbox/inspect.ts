@@ -5,7 +5,7 @@ import { InputError } from '../model/errors.js';
 import type { RequestSpec } from '../model/spec.js';
 import type { Table } from '../model/table.js';
 import { checkConfigPlaceholders, checkPlaceholders, checkProgram } from './checks.js';
-import { listSandbox, nameInSandbox, type SandboxEntry } from './contents.js';
+import { listSandbox, nameInSandbox, type SandboxDraft, type SandboxEntry } from './contents.js';
 
 export interface ConfigTemplate {
   readonly source: string;
@@ -21,7 +21,7 @@ export interface Inspected {
   readonly rows?: Table['rows'];
 }
 
-export async function inspect(draft: Draft, home: string): Promise<Inspected> {
+export async function inspect(draft: SandboxDraft & Pick<Draft, 'table'>, home: string): Promise<Inspected> {
   const { spec, config } = await withConfig(draft);
   checkPlaceholders(spec, draft.refuse);
   const entries = await listSandbox(draft, home);
@@ -34,14 +34,15 @@ export async function inspect(draft: Draft, home: string): Promise<Inspected> {
   };
 }
 
-async function withConfig(draft: Draft): Promise<Omit<Inspected, 'entries'>> {
-  if (draft.configFile === undefined) return { spec: draft.spec };
-  const source = resolve(draft.directory, draft.configFile);
+async function withConfig(draft: SandboxDraft): Promise<Omit<Inspected, 'entries'>> {
+  const { directory, configFile } = draft.spec.sandbox;
+  if (configFile === undefined) return { spec: draft.spec };
+  const source = resolve(directory, configFile);
   try {
     const { language, template, renamed } = await readJobConfig(source, draft.spec);
     const spec: RequestSpec = {
       ...draft.spec,
-      config: { path: nameInSandbox(draft.directory, source), language },
+      config: { path: nameInSandbox(directory, source), language },
       outputs: draft.spec.outputs.map((pattern) => renamed.get(pattern) ?? pattern),
     };
     if (language === 'text') checkConfigPlaceholders(spec, source, template);

@@ -38,7 +38,7 @@ export function renderJobSpec(spec: RequestSpec, firstJob: number): string {
     seeds_per_job: SEEDS_PER_JOB,
     max_seed: MAX_SEED,
     total_events: spec.events?.total,
-    events_per_job: spec.events?.perJob,
+    events_per_job: spec.events?.earlierTotals ? undefined : spec.events?.perJob,
     config: spec.config?.path,
     config_language: spec.config?.language,
     variables: placeholderNames(spec)
@@ -82,7 +82,7 @@ export function renderMembers(
   jobs: readonly number[],
   inputs: ReadonlyMap<number, JobInput>,
 ): string {
-  const cases = jobs.map((job, index) => {
+  const cases = jobs.map((job) => {
     const input = inputs.get(job);
     if (!input) throw new Error(`The ledger has no input for job ${job} of ${spec.name}`);
     const isCmssw = spec.config !== undefined && spec.config.language !== 'text';
@@ -92,9 +92,9 @@ export function renderMembers(
       ...(isCmssw ? [`bulkflow_quoted_${name}=${quote(files.map(forCmssw).join(', '))}`] : []),
     ]);
     const events = `export BULKFLOW_SKIP_EVENTS=${input.skipEvents} BULKFLOW_EVENTS=${input.events}`;
-    return `${index}) ${[`bulkflow_offset=${job - (jobs[0] ?? 0)}`, events, ...lists].join('; ')} ;;`;
+    return [`bulkflow_offset=${job - (jobs[0] ?? 0)}`, events, ...lists];
   });
-  return ['case $bulkflow_offset in', ...cases, 'esac', ''].join('\n');
+  return byIndex(cases);
 }
 
 /** Each request writes into a folder of its own at every destination. */
@@ -110,9 +110,26 @@ export function renderRows(
   columns: readonly string[],
   rows: readonly (readonly string[] | undefined)[],
 ): string {
-  const cases = rows.map((row, index) => {
+  const cases = rows.map((row) => {
     const cells = Object.entries(parametersOf(columns, row)).filter(([column]) => isPlaceholderName(column));
-    return `${index}) ${cells.map(([column, cell]) => `export ${variableOf(column)}=${quote(cell)}`).join('; ')} ;;`;
+    return cells.map(([column, cell]) => `export ${variableOf(column)}=${quote(cell)}`);
   });
+  return byIndex(cases);
+}
+
+/** For each index of a bulk, its events. After `extend` they no longer follow from the job's number alone. */
+export function renderEvents(spec: RequestSpec, jobs: readonly number[]): string {
+  return byIndex(
+    jobs.map((job) => {
+      const { skipEvents, firstEvent, events } = identityOf(spec, job);
+      return [
+        `export BULKFLOW_SKIP_EVENTS=${skipEvents} BULKFLOW_FIRST_EVENT=${firstEvent} BULKFLOW_EVENTS=${events}`,
+      ];
+    }),
+  );
+}
+
+function byIndex(commands: readonly (readonly string[])[]): string {
+  const cases = commands.map((own, index) => `${index}) ${own.join('; ')} ;;`);
   return ['case $bulkflow_offset in', ...cases, 'esac', ''].join('\n');
 }

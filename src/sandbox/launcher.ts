@@ -22,13 +22,13 @@ function whereabouts({ spec, layout, bulk, archive }: Launch): string[] {
   if (archive !== undefined) {
     return [
       'export PATH="${PATH:-/usr/local/bin:/usr/bin:/bin}"',
-      `tarball=$PWD/${basename(layout.tarball(bulk))} results=$PWD/results archive=$PWD/${archive}`,
+      `tarball=$PWD/${basename(layout.tarball(bulk, spec.sandboxVersion))} results=$PWD/results archive=$PWD/${archive}`,
     ];
   }
   return [
     `export PATH=${quote(spec.submitterPath)}`,
     ...(spec.proxy ? [`export X509_USER_PROXY=${quote(layout.proxy(bulk))}`] : []),
-    `tarball=${quote(layout.tarball(bulk))} results=${quote(layout.root)} archive=`,
+    `tarball=${quote(layout.tarball(bulk, spec.sandboxVersion))} results=${quote(layout.root)} archive=`,
   ];
 }
 

@@ -11,9 +11,11 @@ const ROWS_PER_PAGE = 10_000;
 const pageFile = (layout: RequestLayout, page: number): string =>
   join(layout.snapshot, 'rows', `${page}.json`);
 
-export async function saveRows(layout: RequestLayout, rows: Table['rows']): Promise<void> {
+/** The first `saved` rows are on disk already. */
+export async function saveRows(layout: RequestLayout, rows: Table['rows'], saved: number = 0): Promise<void> {
   for (const [page, some] of chunks(rows, ROWS_PER_PAGE).entries()) {
-    await publish(pageFile(layout, page), (file) => writeFile(file, JSON.stringify(some)));
+    if ((page + 1) * ROWS_PER_PAGE > saved)
+      await publish(pageFile(layout, page), (file) => writeFile(file, JSON.stringify(some)));
   }
 }
 

@@ -1,17 +1,14 @@
 import { mkdir, mkdtemp, stat, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import prettyBytes from 'pretty-bytes';
 import { create } from 'tar';
 import { CONFIG_ENCODING } from '../formats/job-config.js';
 import { RequestLayout } from '../model/layout.js';
-import { publish, remove } from '../system/files.js';
+import { publish, randomKey, remove } from '../system/files.js';
 import type { Inspected } from './inspect.js';
 import { OWN_FOLDER } from './node-scripts.js';
 import { saveRows } from './rows.js';
-
-export function snapshotFile(layout: RequestLayout): string {
-  return join(layout.snapshot, 'sandbox.tar.gz');
-}
 
 /** Compresses the user's files once for the whole request. Later edits to them reach no job. */
 export async function writeSnapshot(
@@ -19,7 +16,7 @@ export async function writeSnapshot(
   { spec, entries, config, rows = [] }: Inspected,
 ): Promise<void> {
   // A tree of links gives each file the name that it has on the node.
-  const staging = join(layout.snapshot, 'staging');
+  const staging = join(layout.snapshot, `staging-${randomKey()}`);
   await mkdir(join(staging, OWN_FOLDER), { recursive: true });
   for (const { name, source, isFolder } of entries) {
     await mkdir(join(staging, isFolder ? name : dirname(name)), { recursive: true });
@@ -31,7 +28,7 @@ export async function writeSnapshot(
     await mkdir(dirname(path), { recursive: true });
     await writeFile(path, config.template, { encoding: CONFIG_ENCODING, mode, flag: 'wx' });
   }
-  await publish(snapshotFile(layout), (file) =>
+  await publish(layout.sandbox(spec.sandboxVersion), (file) =>
     create({ file, cwd: staging, gzip: true, follow: true, portable: true, strict: true }, ['.']),
   );
   await remove(staging);
@@ -42,24 +39,40 @@ export async function writeSnapshot(
 const OWN_FILES_BYTES = 100_000;
 const LARGEST_FILES_SHOWN = 5;
 
-/** Why the sandbox is too large for a scheduler, if it is. Only one that might be is compressed to find out. */
+/** Code and text shrink by less than this, and what is larger is refused without the wait. */
+const BEST_COMPRESSION = 10;
+
+const sizeText = (bytes: number): string => prettyBytes(bytes, { binary: true });
+
+/** Why the sandbox is too large, if it is. Only one that might fit is compressed to find out. */
 export async function sandboxSizeProblem(
   inspected: Inspected,
-  limitBytes: number,
+  schedulerLimit: number = Infinity,
 ): Promise<string | undefined> {
-  const { entries, config } = inspected;
+  const { spec, entries, config } = inspected;
+  const limitBytes = Math.min(spec.sandbox.maxBytes, schedulerLimit);
   const rawBytes = entries.reduce((sum, entry) => sum + entry.size + 1024, config?.template.length ?? 0);
   if (rawBytes * 1.01 + OWN_FILES_BYTES <= limitBytes) return undefined;
+  const isHopeless = rawBytes > BEST_COMPRESSION * spec.sandbox.maxBytes;
+  const bytes = isHopeless ? rawBytes : (await compressedSize(inspected)) + OWN_FILES_BYTES;
+  if (bytes <= limitBytes) return undefined;
 
-  const scratch = await mkdtemp(join(tmpdir(), 'bulkflow-'));
-  const layout = new RequestLayout(scratch, { name: inspected.spec.name, key: 'trial' });
-  const { size } = await writeSnapshot(layout, inspected)
-    .then(() => stat(snapshotFile(layout)))
-    .finally(() => remove(scratch));
-  if (size + OWN_FILES_BYTES <= limitBytes) return undefined;
+  const limit = limitBytes === schedulerLimit ? "the scheduler's limit" : 'maxSandbox';
   const largest = entries.toSorted((a, b) => b.size - a.size).slice(0, LARGEST_FILES_SHOWN);
   return [
-    `with bulkflow's own files it is ${size + OWN_FILES_BYTES} bytes compressed, over the scheduler's limit of ${limitBytes}. Its largest files:`,
-    ...largest.map((entry) => `  ${entry.size} ${entry.name}`),
+    `it is ${sizeText(bytes)}${isHopeless ? '' : ' compressed'}, over ${limit} of ${sizeText(limitBytes)}. Leave files out with exclude. The largest:`,
+    ...largest.map((entry) => `  ${sizeText(entry.size).padStart(9)}  ${entry.name}`),
   ].join('\n');
+}
+
+async function compressedSize(inspected: Inspected): Promise<number> {
+  const { name, sandboxVersion } = inspected.spec;
+  const scratch = await mkdtemp(join(tmpdir(), 'bulkflow-'));
+  try {
+    const layout = new RequestLayout(scratch, { name, key: 'trial' });
+    await writeSnapshot(layout, { ...inspected, rows: [] });
+    return (await stat(layout.sandbox(sandboxVersion))).size;
+  } finally {
+    await remove(scratch);
+  }
 }

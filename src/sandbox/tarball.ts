@@ -9,10 +9,16 @@ import type { RequestLayout } from '../model/layout.js';
 import type { RequestSpec } from '../model/spec.js';
 import type { JobInput } from '../model/splitting.js';
 import { publish } from '../system/files.js';
-import { renderDestinations, renderJobSpec, renderMembers, renderRows, renderSetup } from './jobspec.js';
+import {
+  renderDestinations,
+  renderEvents,
+  renderJobSpec,
+  renderMembers,
+  renderRows,
+  renderSetup,
+} from './jobspec.js';
 import { nodeScript, OWN_FOLDER } from './node-scripts.js';
 import { readRows } from './rows.js';
-import { snapshotFile } from './snapshot.js';
 
 const TAR_BLOCK_BYTES = 512;
 const COPY_CHUNK_BYTES = 4 * 2 ** 20;
@@ -37,6 +43,7 @@ export async function buildTarball(
     }),
     'jobspec.sh': renderJobSpec(spec, jobs[0] ?? 0),
     ...(spec.input && { 'members.sh': renderMembers(spec, jobs, inputs) }),
+    ...(spec.events?.earlierTotals && { 'members.sh': renderEvents(spec, jobs) }),
     'setup.sh': renderSetup(spec),
     'updateConfig.sh': await nodeScript('updateConfig.sh'),
     'outputs.sh': await nodeScript('outputs.sh'),
@@ -48,10 +55,10 @@ export async function buildTarball(
     ...(spec.config?.language === 'pset' && { 'pset-ending.py': psetEnding(spec) }),
   };
   const entries = Object.entries(files).flatMap(([name, text]) => tarEntry(`${OWN_FOLDER}/${name}`, text));
-  await publish(layout.tarball(bulk), async (file) => {
+  await publish(layout.tarball(bulk, spec.sandboxVersion), async (file) => {
     await writeFile(file, gzipSync(Buffer.concat(entries)));
     await pipeline(
-      createReadStream(snapshotFile(layout), { highWaterMark: COPY_CHUNK_BYTES }),
+      createReadStream(layout.sandbox(spec.sandboxVersion), { highWaterMark: COPY_CHUNK_BYTES }),
       createWriteStream(file, { flags: 'a' }),
     );
   });

@@ -1,8 +1,12 @@
 /** Attempts in the scheduler's hands, and their ends. */
 import { sql } from 'kysely';
-import { chunks } from '../model/collections.js';
+import { chunks, groupBy } from '../model/collections.js';
+import { isInterruption, type Charge } from '../model/retry.js';
+import type { RequestSpec } from '../model/spec.js';
 import { KILLED, LIVE_PHASES, type AttemptEnd, type AttemptId, type FinalState } from '../model/states.js';
+import { pauseIfHopeless } from './holds.js';
 import { announce, finishJobs, readJobs, updateJobs } from './jobs.js';
+import { judgeSites } from './refunds.js';
 import { withRequest, type Locked } from './requests.js';
 import {
   ROWS_PER_STATEMENT,
@@ -115,28 +119,81 @@ function stateAfter({ job, report }: Live<AttemptEnd>): FinalState {
 
 async function recordEnds(locked: Locked, ends: readonly Live<AttemptEnd>[]): Promise<void> {
   if (ends.length === 0) return;
-  await locked.trx.insertInto('js_JobInstance').values(ends.map(attemptRow)).execute();
+  const { trx, request } = locked;
+  const keys = [...new Set(ends.map(({ job }) => job.SubmissionKey ?? ''))];
+  const submissions = await trx
+    .selectFrom('bf_Submission')
+    .select(['SubmissionKey', 'Sandbox'])
+    .where('SubmissionKey', 'in', keys)
+    .execute();
+  const sandboxes = new Map<string | null, number>(
+    submissions.map((row) => [row.SubmissionKey, row.Sandbox]),
+  );
+  const attempts = ends.map((end) => ({
+    ...attemptRow(end),
+    Sandbox: sandboxes.get(end.job.SubmissionKey) ?? 1,
+    Charge: chargeFor(request.spec, end),
+  }));
+  await trx.insertInto('js_JobInstance').values(attempts).execute();
   for (const rows of chunks(ends.flatMap(outputRows), ROWS_PER_STATEMENT)) {
-    await locked.trx.insertInto('bf_Output').values(rows).execute();
+    await trx.insertInto('bf_Output').values(rows).execute();
   }
 
-  const jobsThat = (state: FinalState): JobRow[] =>
-    ends.filter((end) => stateAfter(end) === state).map(({ job }) => job);
-  const failed = jobsThat('failed');
-  await updateJobs(locked, failed, {
-    State: 'undecided',
-    Retries: sql<number>`${sql.ref('Retries')} + 1`,
-    SubmissionKey: null,
-    Slot: null,
-  });
+  const byState = groupBy(ends, stateAfter);
+  const jobsThat = (state: FinalState): JobRow[] => (byState.get(state) ?? []).map(({ job }) => job);
+  await chargeFailures(locked, byState.get('failed') ?? []);
+  await judgeSites(
+    locked,
+    ends
+      .filter((end) => stateAfter(end) !== 'killed')
+      .map(({ report }) => ({ ...report, site: siteOf(report) ?? undefined })),
+  );
   await announce(locked, [
-    ...failed.map((job): JobRow => ({ ...job, State: 'undecided', Retries: job.Retries + 1 })),
+    ...(await readJobs(
+      locked,
+      jobsThat('failed').map((job) => job.Job),
+    )),
     ...(await finishJobs(locked, jobsThat('succeeded'), 'succeeded')),
     ...(await finishJobs(locked, jobsThat('killed'), 'killed')),
   ]);
+  await pauseIfHopeless(locked, {
+    successes: jobsThat('succeeded').length,
+    failures: jobsThat('failed').length,
+  });
 }
 
-function attemptRow(end: Live<AttemptEnd>): AttemptRow {
+function chargeFor({ maxInterruptions }: RequestSpec, end: Live<AttemptEnd>): Charge | null {
+  const { job, report } = end;
+  if (!report.failure || stateAfter(end) === 'killed') return null;
+  return isInterruption(report.failure.cause) && job.Interruptions < maxInterruptions
+    ? 'interruption'
+    : 'attempt';
+}
+
+async function chargeFailures(locked: Locked, failed: readonly Live<AttemptEnd>[]): Promise<void> {
+  for (const [charge, charged] of groupBy(failed, (end) => chargeFor(locked.request.spec, end))) {
+    const budget = charge === 'interruption' ? 'Interruptions' : 'Retries';
+    for (const [site, ends] of groupBy(charged, ({ report }) => siteOf(report))) {
+      await updateJobs(
+        locked,
+        ends.map(({ job }) => job),
+        {
+          State: 'undecided',
+          [budget]: sql<number>`${sql.ref(budget)} + 1`,
+          FailedAt: locked.request.spec.sites ? site : null,
+          SubmissionKey: null,
+          Slot: null,
+        },
+      );
+    }
+  }
+}
+
+function siteOf({ site }: AttemptEnd): string | null {
+  return site?.slice(0, 255) ?? null;
+}
+
+function attemptRow(end: Live<AttemptEnd>): Omit<AttemptRow, 'Sandbox' | 'Charge'> {
   const { job, report } = end;
   const state = stateAfter(end);
   const failure = state === 'killed' ? KILLED : report.failure;
@@ -147,11 +204,12 @@ function attemptRow(end: Live<AttemptEnd>): AttemptRow {
     Cause: failure?.cause ?? null,
     // A node or a scheduler wrote these, and MySQL refuses a value that is too long.
     Detail: failure?.detail.slice(0, 2000) ?? null,
-    Site: report.site?.slice(0, 255) ?? null,
+    Site: siteOf(report),
     Host: report.host?.slice(0, 255) ?? null,
     ExitCode: report.exitCode ?? null,
     StartedAt: report.startedAt ?? null,
     EndedAt: report.endedAt,
+    Decision: null,
     Skipped: report.skipped?.length ? JSON.stringify(report.skipped) : null,
   };
 }

@@ -1,5 +1,5 @@
 /** A bulk's rows, from its claim to its cleanup. */
-import { range, toRuns } from '../model/collections.js';
+import { fromRuns, toRuns } from '../model/collections.js';
 import { jobNameOf } from '../model/identity.js';
 import { workflowIds, type BulkId, type BulkProgress } from '../model/messages.js';
 import type { Site } from '../model/site-map.js';
@@ -32,7 +32,7 @@ async function findBulk(db: Database, { request, bulk }: BulkId): Promise<Bulk |
   return (
     row && {
       bulk,
-      jobs: (JSON.parse(row.Jobs) as [number, number][]).flatMap(([first, count]) => range(count, first)),
+      jobs: fromRuns(JSON.parse(row.Jobs) as [number, number][]),
       sites: sitesIn(row.Sites),
       chargedSite: row.ChargedSite ?? undefined,
       size: row.Size,
@@ -137,6 +137,9 @@ export async function registerJobs(locked: Locked, bulk: Bulk, cacheArea: string
     Attempts: 0,
     Retries: 0,
     MaxRetries: request.spec.maxAttempts,
+    Interruptions: 0,
+    Resources: null,
+    FailedAt: null,
     DueAt: 0,
     SubmissionKey: null,
     Slot: null,

@@ -1,7 +1,15 @@
 /** Stops and restarts a request's submissions. Jobs that a scheduler already has go on. */
-import type { Resources } from '../model/spec.js';
+import { isBurningAttempts, type RecentEnds } from '../model/health.js';
 import { notifyRequest } from './outbox.js';
-import { NO_HOLD, updateRequest, withRequest, type Request } from './requests.js';
+import {
+  FRESH_START,
+  getRequest,
+  NO_HOLD,
+  updateRequest,
+  withRequest,
+  type Locked,
+  type Request,
+} from './requests.js';
 import type { Database } from './tables.js';
 
 const FIRST_HOLD_MS = 1000;
@@ -30,20 +38,62 @@ export function endHold(db: Database, name: string): Promise<void> {
 /** A request that is paused already keeps its first reason. */
 export function pauseRequest(db: Database, name: string, reason: string): Promise<void> {
   return withRequest(db, name, async (locked) => {
-    if (locked.request.state === 'running')
-      await updateRequest(locked, { ...NO_HOLD, State: 'paused', Hold: reason });
+    const isRunning = locked.request.state === 'running';
+    await updateRequest(locked, {
+      PausedItself: 0,
+      ...(isRunning && { ...NO_HOLD, State: 'paused', Hold: reason }),
+    });
   });
 }
 
-export function resumeRequest(db: Database, name: string, resources: Resources): Promise<void> {
-  return withRequest(db, name, async (locked) => {
-    const { spec, endedAt } = locked.request;
-    if (endedAt !== undefined) return;
+/** Counts what has just ended, and pauses the request if its canary has died or nearly all its jobs fail. */
+export async function pauseIfHopeless(
+  locked: Locked,
+  { successes = 0, failures = 0, failedJobs = 0 }: Partial<RecentEnds>,
+): Promise<void> {
+  const request = await getRequest(locked.trx, locked.request.name);
+  const { name, spec, canary, unreleasedJobs, unfinishedJobs } = request;
+  const recent = {
+    successes: request.recent.successes + successes,
+    failures: request.recent.failures + failures,
+    failedJobs: request.recent.failedJobs + failedJobs,
+  };
+  await updateRequest(locked, {
+    RecentSuccesses: recent.successes,
+    RecentFailures: recent.failures,
+    RecentFailedJobs: recent.failedJobs,
+  });
+  if (request.state !== 'running' || request.killed) return;
+
+  let reason: string | undefined;
+  if (
+    canary !== undefined &&
+    request.finished.failed > 0 &&
+    unfinishedJobs === 0 &&
+    (unreleasedJobs > 0 || !request.planned)
+  ) {
+    reason = `${request.finished.failed} of its ${canary} canary jobs failed`;
+  } else if (spec.pauseOnFailures && isBurningAttempts(recent, unreleasedJobs + unfinishedJobs)) {
+    reason = `${recent.failures} of its last ${recent.failures + recent.successes} attempts failed`;
+  }
+  if (reason)
     await updateRequest(locked, {
       ...NO_HOLD,
-      State: 'running',
-      Spec: JSON.stringify({ ...spec, resources }),
+      State: 'paused',
+      PausedItself: 1,
+      Hold: `${reason}. See why with: bulkflow errors ${name}`,
     });
-    await notifyRequest(locked);
+}
+
+/** Whoever resumes past a dead canary has judged it. */
+export async function resumeRequest(locked: Locked): Promise<void> {
+  const { endedAt, finished } = locked.request;
+  if (endedAt !== undefined) return;
+  await updateRequest(locked, {
+    ...NO_HOLD,
+    ...FRESH_START,
+    State: 'running',
+    ...(finished.failed > 0 && { Canary: 0 }),
   });
+  await notifyRequest(locked);
 }

@@ -2,12 +2,12 @@
 import { sql, type SelectQueryBuilder, type UpdateObject } from 'kysely';
 import { chunks, groupBy } from '../model/collections.js';
 import { jobNameOf } from '../model/identity.js';
-import { nextProgressAt, workflowIds, type JobId, type Outcome } from '../model/messages.js';
-import type { Decision } from '../model/retry.js';
-import { isFinal, type FinalState, type JobPhase } from '../model/states.js';
+import { nextProgressAt, workflowIds, type Outcome } from '../model/messages.js';
+import type { ResourceChanges } from '../model/spec.js';
+import { isFinal, type FinalState } from '../model/states.js';
 import { getBulk, updateBulk } from './bulks.js';
 import { notifyRequest, post, type Message } from './outbox.js';
-import { NotInLedgerError, withRequest, type Locked } from './requests.js';
+import type { Locked } from './requests.js';
 import { ROWS_PER_STATEMENT, type Database, type JobRow, type Tables } from './tables.js';
 import { RESUBMISSION, setFlag } from './triggers.js';
 
@@ -80,6 +80,7 @@ export async function announce(locked: Locked, jobs: readonly JobRow[]): Promise
   await post(locked, [...toJobs, ...toBulks]);
 }
 
+export const PROGRESS_STEP_MS = 10_000;
 const COUNT_COLUMNS = { succeeded: 'SucceededCount', failed: 'FailedCount', killed: 'KilledCount' } as const;
 
 /** Makes jobs final and sets their flags. A bulk whose trigger fires is told that it has settled. */
@@ -95,6 +96,11 @@ export async function finishJobs(
     .updateTable('bf_Request')
     .set(COUNT_COLUMNS[state], sql<number>`${sql.ref(COUNT_COLUMNS[state])} + ${jobs.length}`)
     .where('Request', '=', request.name)
+    .execute();
+  const done = sql<number>`(select SucceededCount + FailedCount + KilledCount from bf_Request where Request = ${request.name})`;
+  await trx
+    .replaceInto('bf_Progress')
+    .values({ Request: request.name, At: Date.now() - (Date.now() % PROGRESS_STEP_MS), Done: done })
     .execute();
   for (const [bulk, members] of groupBy(jobs, (job) => job.Bulk)) {
     await addProgress(locked, bulk, { done: members.length });
@@ -114,7 +120,7 @@ export async function finishJobs(
   return jobs.map((job) => ({ ...job, State: state }));
 }
 
-async function addProgress(
+export async function addProgress(
   locked: Locked,
   bulk: number,
   added: { readonly done?: number; readonly resubmitted?: number },
@@ -135,26 +141,11 @@ async function addProgress(
   ]);
 }
 
-/**
- * Takes a workflow's decision on a failed attempt, and gives the job's phase after it. There is one decision
- * an attempt: a repeat, or one about an attempt that did not fail, changes nothing.
- */
-export function recordDecision(
-  db: Database,
-  id: JobId,
-  attempt: number,
-  decision: Decision,
-): Promise<JobPhase> {
-  return withRequest(db, id.request, async (locked) => {
-    const [job] = await readJobs(locked, [id.job]);
-    if (!job) throw new NotInLedgerError(`The ledger has no job ${workflowIds.job(id)}`);
-    if (job.State !== 'undecided' || job.Attempts !== attempt) return job.State;
-    if (!decision.retry || job.Retries >= job.MaxRetries) {
-      await finishJobs(locked, [job], 'failed');
-      return 'failed';
-    }
-    await updateJobs(locked, [job], { State: 'due', DueAt: Date.now() + decision.delayMs });
-    await addProgress(locked, job.Bulk, { resubmitted: 1 });
-    return 'due';
-  });
+/** What a job asks for beyond its request's resources. */
+export function ownResources({ Resources }: Pick<JobRow, 'Resources'>): ResourceChanges {
+  return JSON.parse(Resources ?? '{}') as ResourceChanges;
+}
+
+export function resourcesColumn(own: ResourceChanges): string | null {
+  return Object.keys(own).length > 0 ? JSON.stringify(own) : null;
 }

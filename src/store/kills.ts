@@ -1,25 +1,26 @@
-import { groupBy } from '../model/collections.js';
+import { chunks, fromRuns, groupBy, toRuns } from '../model/collections.js';
 import { UNFINISHED_PHASES } from '../model/states.js';
-import { announce, finishJobs, jobsOf, updateJobs } from './jobs.js';
+import { getBulk } from './bulks.js';
+import { announce, finishJobs, jobsOf, readJobs, updateJobs } from './jobs.js';
 import { notifyRequest } from './outbox.js';
 import { updateRequest, withRequest, type Locked } from './requests.js';
 import { abandon } from './submissions.js';
-import type { Database } from './tables.js';
+import { ROWS_PER_STATEMENT, type Database } from './tables.js';
 
 /** All of a request's jobs, unless narrowed. */
 export interface Selection {
   readonly bulk?: number;
-  readonly job?: number;
+  readonly jobs?: readonly number[];
 }
 
 /**
  * Jobs that no scheduler holds end here. The others are marked, and end once the tracker has cancelled
  * them. Either way their flags are set, so cleanup follows by the usual path.
  */
-export async function killJobs(locked: Locked, { bulk, job }: Selection): Promise<void> {
+export async function killJobs(locked: Locked, { bulk, jobs: numbers }: Selection): Promise<void> {
   let query = jobsOf(locked.trx, locked.request.name).where('State', 'in', UNFINISHED_PHASES);
   if (bulk !== undefined) query = query.where('Bulk', '=', bulk);
-  if (job !== undefined) query = query.where('Job', '=', job);
+  if (numbers) query = query.where('Job', 'in', numbers);
   const jobs = await query.execute();
 
   const planned = jobs.filter((row) => row.State === 'submitting');
@@ -38,4 +39,38 @@ export function killRequest(db: Database, name: string): Promise<void> {
     await killJobs(locked, {});
     await notifyRequest(locked);
   });
+}
+
+/** Jobs that have no row yet are noted, and end when their bulk is registered. */
+export function killSome(db: Database, name: string, jobs: readonly number[]): Promise<void> {
+  return withRequest(db, name, async (locked) => {
+    const registered = new Set((await readJobs(locked, jobs)).map((job) => job.Job));
+    for (const some of chunks([...registered], ROWS_PER_STATEMENT)) await killJobs(locked, { jobs: some });
+    const doomed = new Set([
+      ...fromRuns(await doomedRuns(locked)),
+      ...jobs.filter((job) => !registered.has(job)),
+    ]);
+    await updateRequest(locked, {
+      DoomedJobs: JSON.stringify(toRuns([...doomed].toSorted((a, b) => a - b))),
+    });
+  });
+}
+
+/** Ends those jobs of a new bulk that were killed while they waited for it. */
+export async function killDoomed(locked: Locked, bulk: number): Promise<void> {
+  if (locked.request.killed) return killJobs(locked, { bulk });
+  const runs = await doomedRuns(locked);
+  if (runs.length === 0) return;
+  const { jobs } = await getBulk(locked.trx, { request: locked.request.name, bulk });
+  const doomed = jobs.filter((job) => runs.some(([first, count]) => job >= first && job < first + count));
+  if (doomed.length > 0) await killJobs(locked, { jobs: doomed });
+}
+
+async function doomedRuns({ trx, request }: Locked): Promise<[first: number, count: number][]> {
+  const { DoomedJobs } = await trx
+    .selectFrom('bf_Request')
+    .select('DoomedJobs')
+    .where('Request', '=', request.name)
+    .executeTakeFirstOrThrow();
+  return JSON.parse(DoomedJobs ?? '[]') as [number, number][];
 }

@@ -1,12 +1,14 @@
 /** Which jobs go next, and to which sites. */
 import { groupBy, range } from '../model/collections.js';
+import { afterProbe, chooseSites, JOBS_PER_PROBE, standingOf } from '../model/health.js';
 import { admit, loadOf, roomAt, type SiteBook } from '../model/matching.js';
-import { hasRoom } from '../model/release.js';
+import { hasRoom, releasableJobs } from '../model/release.js';
 import type { Site } from '../model/site-map.js';
 import { usesWorkQueue } from '../model/spec.js';
 import { sitesIn } from './elements.js';
 import { openRequests, type Locked, type Request } from './requests.js';
-import { readSiteBook } from './sites.js';
+import { readSiteHealth, saveSiteHealth } from './site-health.js';
+import { siteBookFor } from './sites.js';
 import type { BulkRow, Database, ElementRow } from './tables.js';
 
 type Available = Pick<ElementRow, 'Element' | 'FirstJob' | 'JobCount' | 'Unreleased' | 'Sites' | 'Reason'>;
@@ -86,18 +88,23 @@ export async function sitesOwedToOthers(
 export async function nextRelease(
   db: Database,
   request: Request,
-  size: number,
+  bulkSize: number,
 ): Promise<Release | undefined> {
-  if (request.unreleasedJobs === 0) return undefined;
-  if (!usesWorkQueue(request.spec))
-    return { jobs: range(Math.min(size, request.unreleasedJobs), request.releasedJobs), left: new Map() };
+  const size = Math.min(bulkSize, releasableJobs(request));
+  if (size === 0) return undefined;
+  if (!usesWorkQueue(request.spec)) return { jobs: range(size, request.releasedJobs), left: new Map() };
 
-  const book = await readSiteBook(db);
+  const book = await siteBookFor(db, request.name);
   const owed = await sitesOwedToOthers(db, request, book);
   for (const [column, elements] of await availableGroups(db, request.name)) {
     const jobs = Math.min(size, jobsIn(elements));
     // More blocks for these sites may be on their way, so a short bulk waits unless nothing else is running.
-    if (jobs < size && !request.planned && request.unfinishedJobs > 0) continue;
+    if (
+      jobs < Math.min(bulkSize, request.canary ?? bulkSize) &&
+      !request.planned &&
+      request.unfinishedJobs > 0
+    )
+      continue;
     const eligible = sitesIn(column);
     if (!eligible) return take(elements, jobs);
     const [charged] = admit(
@@ -146,7 +153,7 @@ export async function placeBulk(
     .where('Bulk', '=', bulk)
     .executeTakeFirstOrThrow();
   const held = (row.ChargedSite ?? undefined) as Site | undefined;
-  const { sites } = admit(sitesIn(row.Sites) ?? [], await readSiteBook(trx), {
+  const { sites } = admit(sitesIn(row.Sites) ?? [], await siteBookFor(trx, request.name), {
     jobs: row.Size - row.DoneCount,
     held,
   });
@@ -161,9 +168,33 @@ export async function placeBulk(
   return sites;
 }
 
+export interface Placed {
+  readonly sites?: readonly Site[];
+  /** A probe takes only a few jobs. */
+  readonly maxJobs?: number;
+}
+
+/** Where a bulk's next attempts go, given the site at which they last failed. */
+export async function placeAttempts(
+  locked: Locked,
+  bulk: number,
+  justFailed: string | null,
+): Promise<Placed> {
+  const { name, spec } = locked.request;
+  const open = await placeBulk(locked, bulk);
+  if (!open) return {};
+  const health = new Map((await readSiteHealth(locked.trx, name)).map((known) => [known.site, known]));
+  const now = Date.now();
+  const sites = chooseSites(open, (site) => standingOf(health.get(site), now), justFailed);
+  const first = health.get(sites[0] ?? '');
+  if (!first || standingOf(first, now) !== 'probing') return { sites };
+  await saveSiteHealth(locked, afterProbe(first, spec.sitePauseMs, now));
+  return { sites, maxJobs: JOBS_PER_PROBE };
+}
+
 /** For each reason why jobs have no site now, how many. A site that is merely full is no such reason. */
 export async function unplaceableJobs(db: Database, request: Request): Promise<Map<string, number>> {
-  const book = await readSiteBook(db);
+  const book = await siteBookFor(db, request.name);
   const closed = (column: string | null): string | undefined => {
     const sites = sitesIn(column) ?? [];
     return sites.some((site) => loadOf(book, site).state === 'normal')

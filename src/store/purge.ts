@@ -8,6 +8,8 @@ const TABLES = [
   'bf_InputFiles',
   'bf_Element',
   'bf_Outbox',
+  'bf_Progress',
+  'bf_RequestSite',
   'js_JobSpec',
   'bf_Bulk',
   'bf_Request',

@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import type { RecentEnds } from '../model/health.js';
 import { hasRoom, type Iterator } from '../model/release.js';
 import { usesWorkQueue, type RequestSpec } from '../model/spec.js';
 import { isFinal, LIVE_PHASES, type FinalState, type JobCounts, type RequestState } from '../model/states.js';
@@ -14,8 +15,10 @@ export interface Request extends Iterator {
   readonly notice?: string;
   readonly hold?: { readonly reason: string; readonly count: number; readonly until: number };
   readonly queueNote?: string;
+  readonly schedulerSeenAt?: number;
+  readonly pausedItself: boolean;
+  readonly recent: RecentEnds;
   readonly jobCount: number;
-  readonly releasedJobs: number;
   readonly elementCount: number;
   /** False while blocks are still being queued. */
   readonly planned: boolean;
@@ -37,6 +40,14 @@ export interface Locked {
 
 export const NO_HOLD = { Hold: null, HoldCount: 0, HoldUntil: 0 } as const;
 
+/** Past failures no longer speak against the request. */
+export const FRESH_START = {
+  PausedItself: 0,
+  RecentSuccesses: 0,
+  RecentFailures: 0,
+  RecentFailedJobs: 0,
+} as const;
+
 function toRequest(row: RequestRow): Request {
   const finished = { succeeded: row.SucceededCount, failed: row.FailedCount, killed: row.KilledCount };
   return {
@@ -49,6 +60,14 @@ function toRequest(row: RequestRow): Request {
     notice: row.Notice ?? undefined,
     hold: row.Hold === null ? undefined : { reason: row.Hold, count: row.HoldCount, until: row.HoldUntil },
     queueNote: row.QueueNote ?? undefined,
+    schedulerSeenAt: row.SchedulerSeenAt ?? undefined,
+    pausedItself: row.PausedItself === 1,
+    recent: {
+      successes: row.RecentSuccesses,
+      failures: row.RecentFailures,
+      failedJobs: row.RecentFailedJobs,
+    },
+    canary: finished.succeeded + finished.killed < row.Canary ? row.Canary : undefined,
     bulkSize: row.BulkSize,
     jobCount: row.JobCount,
     releasedJobs: row.ReleasedCount,
@@ -83,6 +102,10 @@ export async function addRequest(
     Notice: null,
     ...NO_HOLD,
     QueueNote: null,
+    SchedulerSeenAt: null,
+    Canary: spec.canary,
+    ...FRESH_START,
+    DoomedJobs: null,
     BulkSize: spec.bulkSize,
     JobCount: spec.jobs,
     ReleasedCount: 0,

@@ -1,9 +1,11 @@
+import { groupBy } from '../model/collections.js';
 import { workflowIds, type BulkId } from '../model/messages.js';
+import type { ResourceChanges } from '../model/spec.js';
 import { armCleanup, getBulk, updateBulk } from './bulks.js';
-import { jobsOf, readJobs, updateJobs } from './jobs.js';
+import { jobsOf, ownResources, readJobs, resourcesColumn, updateJobs } from './jobs.js';
 import { post } from './outbox.js';
-import { updateRequest, withRequest } from './requests.js';
-import type { Database } from './tables.js';
+import { FRESH_START, NO_HOLD, updateRequest, withRequest, type Locked, type Request } from './requests.js';
+import type { Database, JobRow, RequestRow } from './tables.js';
 import { resetFlag, RESUBMISSION, setFlag } from './triggers.js';
 
 /**
@@ -14,13 +16,14 @@ export function resubmitJobs(
   db: Database,
   id: BulkId,
   numbers: readonly number[],
+  terms: ResourceChanges | 'refunded' = {},
 ): Promise<number | undefined> {
   return withRequest(db, id.request, async (locked) => {
     const { trx, request } = locked;
     const bulk = await getBulk(trx, id);
     if (bulk.state === 'settled' || bulk.state === 'cleaning') return undefined;
-    const jobs = (await readJobs(locked, numbers)).filter(
-      ({ State }) => State === 'failed' || State === 'killed',
+    const jobs = (await readJobs(locked, numbers)).filter(({ State, DueAt }) =>
+      terms === 'refunded' ? State === 'failed' && DueAt !== null : State === 'failed' || State === 'killed',
     );
     if (jobs.length === 0) return 0;
 
@@ -37,7 +40,8 @@ export function resubmitJobs(
       jobs.map((job) => job.JobSpecID),
       RESUBMISSION,
     );
-    await updateJobs(locked, jobs, { State: 'due', DueAt: 0, Retries: 0, KillRequested: 0, HasWorkflow: 0 });
+    await updateJobs(locked, jobs, { State: 'due', DueAt: 0, KillRequested: 0, HasWorkflow: 0 });
+    if (terms !== 'refunded') await startAfresh(locked, jobs, terms);
     await updateBulk(locked, id.bulk, {
       DoneCount: bulk.done - jobs.length,
       ResubmittedCount: bulk.resubmitted + jobs.length,
@@ -46,16 +50,34 @@ export function resubmitJobs(
 
     const failed = jobs.filter(({ State }) => State === 'failed').length;
     await updateRequest(locked, {
-      State: request.state === 'paused' ? 'paused' : 'running',
-      EndedAt: null,
+      ...reopened(request, terms !== 'refunded'),
       FailedCount: request.finished.failed - failed,
       KilledCount: request.finished.killed - (jobs.length - failed),
       OpenBulks: request.openBulks + Number(reopens),
-      Published: request.spec.publication ? 0 : 1,
     });
     await post(locked, [{ workflowId: workflowIds.bulk(id), signal: 'turnCame', args: [] }]);
     return jobs.length;
   });
+}
+
+async function startAfresh(locked: Locked, jobs: readonly JobRow[], changes: ResourceChanges): Promise<void> {
+  for (const [Resources, alike] of groupBy(jobs, (job) => job.Resources)) {
+    await updateJobs(locked, alike, {
+      Retries: 0,
+      Interruptions: 0,
+      Resources: resourcesColumn({ ...ownResources({ Resources }), ...changes }),
+    });
+  }
+}
+
+/** The changes to a request that has work again. A repair also ends a pause that failures caused. */
+export function reopened(request: Request, isRepair: boolean): Partial<RequestRow> {
+  const staysPaused = request.state === 'paused' && !(isRepair && request.pausedItself);
+  return {
+    ...(!staysPaused && { ...NO_HOLD, State: 'running', ...(isRepair && FRESH_START) }),
+    EndedAt: null,
+    Published: request.spec.publication ? 0 : 1,
+  };
 }
 
 /** Later generations have no parent to start them. These are the ones that have not been submitted yet. */

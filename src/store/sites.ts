@@ -1,6 +1,8 @@
 /** Resource control. What an operator sets wins over the feed, until it is handed back. */
 import { sql } from 'kysely';
-import type { SiteBook, SiteLoad, SiteState } from '../model/matching.js';
+import { standingOf } from '../model/health.js';
+import { loadOf, type SiteBook, type SiteLoad, type SiteState } from '../model/matching.js';
+import { readSiteHealth } from './site-health.js';
 import type { Database, SiteRow } from './tables.js';
 
 export async function readSiteBook(db: Database): Promise<SiteBook> {
@@ -18,6 +20,18 @@ export async function readSiteBook(db: Database): Promise<SiteBook> {
     .execute();
   for (const { ChargedSite, jobs } of loads)
     book.set(ChargedSite, { state: 'normal', ...book.get(ChargedSite), jobs: Number(jobs) });
+  return book;
+}
+
+/** The book as one request sees it. */
+export async function siteBookFor(db: Database, request: string): Promise<SiteBook> {
+  const book = new Map(await readSiteBook(db));
+  for (const health of await readSiteHealth(db, request)) {
+    const load = loadOf(book, health.site);
+    const isOpen = load.state === 'normal' || load.state === 'draining';
+    if (isOpen && standingOf(health, Date.now()) === 'paused')
+      book.set(health.site, { ...load, state: 'paused' });
+  }
   return book;
 }
 

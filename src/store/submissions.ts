@@ -4,11 +4,12 @@ import { chunks } from '../model/collections.js';
 import type { Manifest } from '../model/manifest.js';
 import type { BulkId } from '../model/messages.js';
 import type { Site, SiteRoute } from '../model/site-map.js';
+import type { Resources } from '../model/spec.js';
 import { randomKey } from '../system/files.js';
-import { jobsOf, updateJobs } from './jobs.js';
+import { jobsOf, ownResources, updateJobs } from './jobs.js';
 import type { Ledger } from './ledger.js';
-import { placeBulk } from './placement.js';
-import { withRequest, type Locked } from './requests.js';
+import { placeAttempts } from './placement.js';
+import { updateRequest, withRequest, type Locked } from './requests.js';
 import type { Database, JobRow, SubmissionRow } from './tables.js';
 
 /** The states in which a submission needs more work. */
@@ -20,11 +21,15 @@ export interface StoredSubmission extends BulkId {
   readonly handle?: string;
   readonly indices: readonly number[];
   readonly jobsPerSlot: number;
+  readonly resources: Resources;
+  readonly sandboxVersion: number;
   readonly sites?: readonly SiteRoute[];
 }
 
 export interface Planned extends StoredSubmission {
   readonly manifest: Manifest;
+  /** Other attempts of the bulk are due, and need a submission of their own. */
+  readonly leavesSome: boolean;
 }
 
 function toSubmission(row: SubmissionRow): StoredSubmission {
@@ -36,6 +41,8 @@ function toSubmission(row: SubmissionRow): StoredSubmission {
     state,
     jobsPerSlot,
     indices: JSON.parse(row.Indices) as number[],
+    resources: JSON.parse(row.Resources) as Resources,
+    sandboxVersion: row.Sandbox,
     handle: row.Handle ?? undefined,
     sites: row.Routes === null ? undefined : (JSON.parse(row.Routes) as SiteRoute[]),
   };
@@ -77,7 +84,7 @@ export async function bulksToDispatch(db: Database, request: string): Promise<nu
   return bulks.map((row) => row.Bulk);
 }
 
-/** Puts the bulk's due attempts into a new submission, as many as `maxSlots` hold. */
+/** Puts the bulk's due attempts into a new submission: those that ask for the same, as many as `maxSlots` hold. */
 export function planSubmission(
   { db, storeId }: Ledger,
   id: BulkId,
@@ -86,15 +93,21 @@ export function planSubmission(
 ): Promise<Planned | undefined> {
   return withRequest(db, id.request, async (locked) => {
     const { trx, request } = locked;
-    const due = await jobsOf(trx, id.request)
+    const waiting = await jobsOf(trx, id.request)
       .where('State', '=', 'due')
       .where('Bulk', '=', id.bulk)
       .where('DueAt', '<=', Date.now())
       .orderBy('Job')
-      .limit(maxSlots * request.spec.pack)
       .execute();
-    const sites = due.length > 0 ? await placeBulk(locked, id.bulk) : undefined;
-    if (due.length === 0 || sites?.length === 0) return undefined;
+    const [first] = waiting;
+    if (!first) return undefined;
+    const { sites, maxJobs = Infinity } = await placeAttempts(locked, id.bulk, first.FailedAt);
+    if (sites?.length === 0) return undefined;
+    const alike = waiting.filter(
+      (job) => job.Resources === first.Resources && job.FailedAt === first.FailedAt,
+    );
+    const due = alike.slice(0, Math.min(maxJobs, maxSlots * request.spec.pack));
+
     const slots = chunks(due, request.spec.pack);
     const row: SubmissionRow = {
       SubmissionKey: `bf-${storeId}-${request.key}-${randomKey()}`,
@@ -102,8 +115,10 @@ export function planSubmission(
       Bulk: id.bulk,
       State: 'planned',
       Handle: null,
-      Indices: JSON.stringify(slots.map(([first]) => first?.BulkIndex)),
+      Indices: JSON.stringify(slots.map(([job]) => job?.BulkIndex)),
       Routes: sites && routesTo ? JSON.stringify(routesTo(sites)) : null,
+      Resources: JSON.stringify({ ...request.spec.resources, ...ownResources(first) }),
+      Sandbox: request.spec.sandboxVersion,
       JobsPerSlot: Math.min(request.spec.pack, due.length),
     };
     await trx.insertInto('bf_Submission').values(row).execute();
@@ -116,7 +131,7 @@ export function planSubmission(
     const manifest = slots.map((jobs) =>
       jobs.map((job) => ({ job: job.Job, index: job.BulkIndex, attempt: job.Attempts + 1 })),
     );
-    return { ...toSubmission(row), manifest };
+    return { ...toSubmission(row), manifest, leavesSome: due.length < waiting.length };
   });
 }
 
@@ -140,6 +155,7 @@ export function recordHandle(db: Database, submission: StoredSubmission, handle:
   return withRequest(db, submission.request, async (locked) => {
     if (!(await advance(locked, submission.key, 'planned', { State: 'recorded', Handle: handle })))
       return false;
+    await updateRequest(locked, { SchedulerSeenAt: Date.now() });
     await updateJobs(locked, await plannedJobs(locked.trx, submission), {
       State: 'queued',
       DueAt: null,

@@ -2,6 +2,7 @@
 import type { Kysely, Transaction } from 'kysely';
 import type { SiteState } from '../model/matching.js';
 import type { Signals } from '../model/messages.js';
+import type { Charge } from '../model/retry.js';
 import type { Cause, FinalState, JobPhase, RequestState } from '../model/states.js';
 
 /** SQLite has no boolean to bind. */
@@ -23,6 +24,16 @@ export interface RequestRow {
   HoldUntil: number;
   /** What the last query of the scheduler gave to remark on. */
   QueueNote: string | null;
+  SchedulerSeenAt: number | null;
+  /** As in the spec, until `resume` waives it. */
+  Canary: number;
+  PausedItself: Bit;
+  /** Attempts and jobs since the request began, or was last resumed or repaired. */
+  RecentSuccesses: number;
+  RecentFailures: number;
+  RecentFailedJobs: number;
+  /** As JSON, runs of jobs that were killed before they had rows. */
+  DoomedJobs: string | null;
   BulkSize: number;
   JobCount: number;
   ReleasedCount: number;
@@ -75,6 +86,11 @@ export interface JobRow {
   /** Failures so far. */
   Retries: number;
   MaxRetries: number;
+  Interruptions: number;
+  /** As JSON, what it asks for beyond its request's resources. */
+  Resources: string | null;
+  /** The site of its last failure, which a retry avoids. */
+  FailedAt: string | null;
   DueAt: number | null;
   /** The submission and slot that hold the job's current attempt. */
   SubmissionKey: string | null;
@@ -101,6 +117,11 @@ export interface AttemptRow {
   Site: string | null;
   Host: string | null;
   StartedAt: number | null;
+  Sandbox: number;
+  /** What a failure cost its job. */
+  Charge: Charge | null;
+  /** What followed a failure, in words. */
+  Decision: string | null;
   /** As JSON, the input files that it did not read. */
   Skipped: string | null;
   EndedAt: number;
@@ -149,6 +170,9 @@ export interface SubmissionRow {
   JobsPerSlot: number;
   /** As JSON, how its sites are reached. */
   Routes: string | null;
+  /** As JSON, those of each job. */
+  Resources: string;
+  Sandbox: number;
 }
 
 export interface FlagRow {
@@ -210,7 +234,22 @@ export interface SiteRow {
   ChangedAt: number;
 }
 
+/** How a request's attempts have fared at one site. */
+export interface RequestSiteRow {
+  Request: string;
+  Site: string;
+  Succeeded: number;
+  Failed: number;
+  RecentSuccesses: number;
+  RecentFailures: number;
+  Probes: number;
+  PausedUntil: number | null;
+}
+
 export interface Tables {
+  bf_RequestSite: RequestSiteRow;
+  /** How many jobs were final by the end of the 10 s that began `At`. */
+  bf_Progress: { Request: string; At: number; Done: number };
   bf_Element: ElementRow;
   bf_JobInput: { Request: string; Job: number; Input: string };
   bf_InputFiles: { Request: string; Element: number; Files: string };

@@ -44,7 +44,7 @@ test('a scan needs no spec, and its failures are explained and repaired after it
     { exitCode: 4, count: 1 },
   ]);
   expect(await user.ok('jobs', 'scan', '1-3', '--state', 'failed', '--csv')).toMatch(
-    /^job,.*,mass,label\n2,3,\d+,failed,1,3,exit-code,local,,-1,'=1\+1\n3,.*,2,$/,
+    /^job,.*,mass,label\n2,3,\d+,failed,1,3,exit-code,local,1,,-1,'=1\+1\n3,.*,2,$/,
   );
   expect(await user.json('jobs', 'scan', '--cause', 'exit-code', '--site', 'local')).toHaveLength(3);
 

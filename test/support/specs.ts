@@ -20,5 +20,13 @@ export const specOf = (changes: Partial<RequestSpec> = {}): RequestSpec => ({
   proxy: false,
   maxAttempts: 3,
   retryDelayMs: 0,
+  finalExitCodes: [],
+  maxInterruptions: 10,
+  caps: {},
+  canary: 0,
+  pauseOnFailures: true,
+  sitePauseMs: 600_000,
+  sandbox: { directory: '/', paths: [], exclude: [], maxBytes: 2 ** 30 },
+  sandboxVersion: 1,
   ...changes,
 });

@@ -1,10 +1,11 @@
 /** Carries out what the ledger asks of the scheduler. */
+import { slotId } from '../../model/manifest.js';
 import { KILLED } from '../../model/states.js';
 import { liveAttempts } from '../../store/attempts.js';
 import { maySubmit } from '../../store/holds.js';
 import { bulksToDispatch } from '../../store/submissions.js';
 import type { Desk } from '../services.js';
-import { liveSlots, slotId } from '../slots.js';
+import { liveSlots } from '../slots.js';
 import { submitDue } from '../submission.js';
 import { cancelSlots } from './account.js';
 

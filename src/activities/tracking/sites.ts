@@ -1,4 +1,5 @@
 /** Acts on changes that come from outside a request: a site's state, its room, a block's new location. */
+import { groupBy } from '../../model/collections.js';
 import { admit, loadOf } from '../../model/matching.js';
 import { workflowIds } from '../../model/messages.js';
 import type { Failure } from '../../model/states.js';
@@ -6,10 +7,13 @@ import { liveAttempts } from '../../store/attempts.js';
 import { sitesIn } from '../../store/elements.js';
 import { post } from '../../store/outbox.js';
 import { isReadyToRelease, placeBulk, strandedBulks } from '../../store/placement.js';
+import { refundedJobs } from '../../store/refunds.js';
 import { withRequest } from '../../store/requests.js';
-import { readSiteBook } from '../../store/sites.js';
+import { resubmitJobs } from '../../store/resubmissions.js';
+import { siteBookFor } from '../../store/sites.js';
 import type { Desk } from '../services.js';
 import { liveSlots } from '../slots.js';
+import { startReopenedBulks } from '../starts.js';
 import { cancelSlots } from './account.js';
 
 const ABORTED: Failure = { cause: 'cancelled', detail: 'its site was set to aborted' };
@@ -18,7 +22,8 @@ export async function followSites(desk: Desk): Promise<boolean> {
   const { ledger, request } = desk;
   const { db } = ledger;
   if (!request.spec.sites) return false;
-  const book = await readSiteBook(db);
+  await reopenRefunded(desk);
+  const book = await siteBookFor(db, request.name);
 
   if (await isReadyToRelease(db, request)) {
     const workflowId = workflowIds.request(request.name);
@@ -37,4 +42,22 @@ export async function followSites(desk: Desk): Promise<boolean> {
     submission.sites?.every(({ name }) => loadOf(book, name).state === 'aborted'),
   );
   return cancelSlots(desk, doomed, ABORTED);
+}
+
+/** A bulk that is being cleaned up declines, and is asked again next time. */
+export async function reopenRefunded({
+  ledger,
+  temporal,
+  request,
+}: Pick<Desk, 'ledger' | 'temporal' | 'request'>): Promise<void> {
+  const refunded = request.spec.sites && !request.killed ? await refundedJobs(ledger.db, request.name) : [];
+  for (const [bulk, jobs] of groupBy(refunded, (job) => job.Bulk)) {
+    await resubmitJobs(
+      ledger.db,
+      { request: request.name, bulk },
+      jobs.map((job) => job.Job),
+      'refunded',
+    );
+  }
+  if (refunded.length > 0) await startReopenedBulks(temporal, ledger, request.name);
 }

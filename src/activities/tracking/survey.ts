@@ -2,13 +2,14 @@
 import pMap from 'p-map';
 import { groupBy } from '../../model/collections.js';
 import { messageOf } from '../../model/errors.js';
+import { slotId } from '../../model/manifest.js';
 import type { Failure } from '../../model/states.js';
 import type { Scheduler, SlotReport } from '../../schedulers/scheduler.js';
 import type { SchedulerSettings } from '../../schedulers/settings.js';
 import { liveAttempts, recordNews } from '../../store/attempts.js';
 import { updateRequest, withRequest } from '../../store/requests.js';
 import type { Desk } from '../services.js';
-import { bySubmission, liveSlots, recordedSubmissions, slotId, type LiveSlot } from '../slots.js';
+import { bySubmission, liveSlots, recordedSubmissions, type LiveSlot } from '../slots.js';
 import { accountFor, type Judged } from './account.js';
 
 /** A slot is lost once this many good queries in a row have not shown it. */
@@ -103,7 +104,7 @@ export class Survey {
         await note(desk, `Some jobs' ends could not be recorded yet: ${messageOf(error)}`);
         throw error;
       }
-      await note(desk, commonestReason(own, reports));
+      await note(desk, commonestReason(own, reports), own.length > 0 ? Date.now() : undefined);
     });
   }
 
@@ -163,9 +164,10 @@ function commonestReason(slots: readonly LiveSlot[], reports: Reports): string |
   );
 }
 
-async function note({ ledger, request }: Desk, text: string | undefined): Promise<void> {
-  if (text === request.queueNote) return;
+async function note({ ledger, request }: Desk, text: string | undefined, seenAt?: number): Promise<void> {
+  if (text === request.queueNote && seenAt === undefined) return;
   await withRequest(ledger.db, request.name, async (locked) => {
-    if (locked.request.endedAt === undefined) await updateRequest(locked, { QueueNote: text ?? null });
+    if (locked.request.endedAt === undefined)
+      await updateRequest(locked, { QueueNote: text ?? null, SchedulerSeenAt: seenAt });
   });
 }

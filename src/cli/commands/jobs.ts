@@ -17,6 +17,12 @@ import {
 const HEADER = ['JOB', 'RUN', 'BULK', 'INDEX', 'STATE', 'ATTEMPTS', 'RESULT'];
 const WIDTHS = [7, 7, 5, 5, 9, 8];
 
+const CHARGES = {
+  attempt: '',
+  interruption: 'an interruption, which spends no attempt',
+  refunded: 'refunded, since the site failed most jobs',
+};
+
 export function addJobCommands(program: Command): void {
   program
     .command('jobs')
@@ -92,6 +98,7 @@ async function printAsCsv(jobs: AsyncIterable<Job>): Promise<void> {
         'exitCode',
         'cause',
         'site',
+        'sandbox',
         'outputs',
         ...Object.keys(parameters),
       ]);
@@ -106,6 +113,7 @@ async function printAsCsv(jobs: AsyncIterable<Job>): Promise<void> {
       last?.exitCode,
       last?.cause,
       last?.site,
+      last?.sandbox,
       outputs.map(({ path }) => path).join(' '),
       ...Object.values(parameters),
     ]);
@@ -130,10 +138,17 @@ function story({ name, state, reason, since, block, storages, sites, input, atte
     'Stored at': storages.join(' '),
     'May run at': sites?.join(' '),
   };
-  const tries = attempts.map(({ attempt, site, cause, detail }) => [
-    `Attempt ${attempt}`,
-    site === null ? 'has not ended' : `at ${site}: ${cause ? `${cause}, ${detail}` : 'succeeded'}`,
-  ]);
+  const tries = attempts.flatMap(({ attempt, site, cause, detail, sandbox, charge, decision }) => {
+    const where = `at ${site}${sandbox === 1 ? '' : `, with sandbox ${sandbox}`}`;
+    const sequel = [decision, charge && CHARGES[charge]].filter(Boolean).join('; ');
+    return [
+      [
+        `Attempt ${attempt}`,
+        site === null ? 'has not ended' : `${where}: ${cause ? `${cause}, ${detail}` : 'succeeded'}`,
+      ],
+      ...(sequel ? [['', `then: ${sequel}`]] : []),
+    ];
+  });
   const rows = [
     ...Object.entries(facts).flatMap(([label, value]) => (value ? [[label, value]] : [])),
     ...tries,

@@ -1,16 +1,17 @@
 import type { Command } from 'commander';
 import {
   InputError,
+  type Extension,
   type FailureGroup,
   type JobFilter,
   type PurgeOptions,
-  type ResourceInput,
+  type Repairs,
 } from '../../client.js';
-import { addDirectivesFlag, addFlags, RESOURCE_FLAGS } from '../flags.js';
+import { addRepairFlags } from '../flags.js';
 import { followToEnd } from '../progress.js';
 import { example, plural, print, printJson, tell, withBulkflow } from '../terminal.js';
 
-type ResubmitOptions = ResourceInput &
+type ResubmitOptions = Repairs &
   Pick<JobFilter, 'cause' | 'site'> & { readonly failed?: true; readonly wait?: true };
 
 const RANGES_SHOWN = 200;
@@ -44,7 +45,23 @@ export function addRepairCommands(program: Command): void {
       }),
     );
 
-  addDirectivesFlag(addFlags(program.command('resubmit'), RESOURCE_FLAGS))
+  program
+    .command('extend')
+    .description('add jobs, events or rows to a request, also after its end; nothing is renumbered')
+    .argument('<name>')
+    .option('--jobs <count>', 'so many more jobs')
+    .option('--events <count>', 'so many more events')
+    .option('--table <file>', 'new rows, or the whole table with rows added at its end')
+    .option('--wait', 'show progress until the request ends')
+    .addHelpText('after', example('bulkflow extend ttbar --events 1e6'))
+    .action((name: string, { wait, ...more }: Extension & { wait?: true }) =>
+      withBulkflow(async (bulkflow) => {
+        tell(`Added ${plural(await bulkflow.extend(name, more), 'job')} to ${name}.`);
+        if (wait) await followToEnd(bulkflow, name);
+      }),
+    );
+
+  addRepairFlags(program.command('resubmit'))
     .description('give failed or killed jobs a new set of attempts, with the same seeds')
     .argument('<name>')
     .argument('[jobs]', 'such as 3,7-12')
@@ -52,7 +69,13 @@ export function addRepairCommands(program: Command): void {
     .option('--cause <cause>', 'those that last failed for this cause')
     .option('--site <site>', 'those that last failed at this site')
     .option('--wait', 'show progress until the request ends')
-    .addHelpText('after', example('bulkflow resubmit ttbar --cause memory --memory 4GB'))
+    .addHelpText(
+      'after',
+      example(
+        'bulkflow resubmit ttbar --cause memory --memory 4GB',
+        'bulkflow resubmit ttbar --failed --update-sandbox',
+      ),
+    )
     .action(
       (name: string, jobs: string | undefined, { failed, cause, site, wait, ...changes }: ResubmitOptions) =>
         withBulkflow(async (bulkflow) => {

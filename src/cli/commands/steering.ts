@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { UnavailableError, type ResourceInput } from '../../client.js';
-import { addDirectivesFlag, addFlags, RESOURCE_FLAGS } from '../flags.js';
+import { InputError, UnavailableError, type JobFilter, type Limits, type Repairs } from '../../client.js';
+import { addRepairFlags } from '../flags.js';
 import { describeCounts, follow } from '../progress.js';
 import { example, plural, tell, wholeNumber, withBulkflow } from '../terminal.js';
 
@@ -15,6 +15,22 @@ export function addSteeringCommands(program: Command): void {
       withBulkflow(async (bulkflow) => {
         await bulkflow.setBulkSize(name, size);
         tell(`Later bulks of ${name} will hold ${plural(size, 'job')}.`);
+      }),
+    );
+
+  program
+    .command('set')
+    .description("change a running request's limits")
+    .argument('<name>')
+    .option('--max-queued <count>', 'unfinished jobs at a time')
+    .option('--priority <number>', 'the higher goes first at a site with a threshold')
+    .addHelpText('after', example('bulkflow set ttbar --max-queued 200'))
+    .action((name: string, limits: Limits) =>
+      withBulkflow(async (bulkflow) => {
+        if (Object.keys(limits).length === 0)
+          throw new InputError('Say what to set: --max-queued or --priority.');
+        await bulkflow.set(name, limits);
+        tell(`That holds for the jobs of ${name} that are released from now on.`);
       }),
     );
 
@@ -41,11 +57,11 @@ export function addSteeringCommands(program: Command): void {
       }),
     );
 
-  addDirectivesFlag(addFlags(program.command('resume'), RESOURCE_FLAGS))
-    .description('go on submitting, with other resources if given')
+  addRepairFlags(program.command('resume'))
+    .description('go on submitting, with other resources or a new sandbox if given')
     .argument('<name>')
     .addHelpText('after', example('bulkflow resume ttbar --queue long'))
-    .action((name: string, changes: ResourceInput) =>
+    .action((name: string, changes: Repairs) =>
       withBulkflow(async (bulkflow) => {
         await bulkflow.resume(name, changes);
         const outage = await bulkflow.outage();
@@ -56,11 +72,19 @@ export function addSteeringCommands(program: Command): void {
 
   program
     .command('kill')
-    .description("cancel a request's jobs, then clean up; logs and outputs stay")
+    .description('cancel some jobs, or the whole request and then clean up; logs and outputs stay')
     .argument('<name>')
-    .addHelpText('after', example('bulkflow kill ttbar'))
-    .action((name: string) =>
+    .argument('[jobs]', 'only these, such as 3,7-12')
+    .option('--state <state>', 'only those that are waiting, queued or running')
+    .addHelpText('after', example('bulkflow kill ttbar', 'bulkflow kill ttbar 3,7-12'))
+    .action((name: string, jobs: string | undefined, { state }: Pick<JobFilter, 'state'>) =>
       withBulkflow(async (bulkflow) => {
+        if ((jobs ?? state) !== undefined) {
+          tell(
+            `Killing ${plural(await bulkflow.killJobs(name, { jobs, state }), 'job')} of ${name}. The others go on.`,
+          );
+          return;
+        }
         await bulkflow.kill(name);
         const { counts } = await follow(bulkflow, name);
         tell(`${name} has ended: ${describeCounts(counts)}.`);

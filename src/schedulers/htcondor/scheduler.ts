@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { chunks, groupBy } from '../../model/collections.js';
+import { slotId } from '../../model/manifest.js';
 import { Memory, refusingOn, reportsFor, Tail, untilStopped } from '../common.js';
 import type { Scheduler, SchedulerContext, SlotReport, Slots, SlotStatus, Submission } from '../scheduler.js';
 import {
@@ -35,7 +36,6 @@ const SUBMISSIONS_PER_COMMAND = 25;
 const hasKey = ({ key }: { readonly key: string }): string => `${KEY_ATTRIBUTE} == "${key}"`;
 const isSlot = (submission: Pick<Slots, 'key' | 'slots'>): string =>
   `${hasKey(submission)} && member(ProcId, {${submission.slots.join()}})`;
-const slotId = (key: string, slot: number): string => `${key}/${slot}`;
 
 interface EventLog {
   readonly tail: Tail;
