@@ -1,7 +1,8 @@
-// Finishes dist/ after the compiler: adds the worker node's scripts and the workflow bundle.
+// Finishes dist/ after the compiler: adds the worker node's scripts, the spec's JSON Schema and the workflow bundle.
 import { chmod, cp, writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { specJsonSchema } from '../dist/formats/json-schema.js';
 
 const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
@@ -9,6 +10,7 @@ await cp(inProject('src/sandbox/node'), inProject('dist/sandbox/node'), {
   recursive: true,
   filter: (path) => !path.endsWith('rc'),
 });
+await writeFile(inProject('dist/spec.schema.json'), JSON.stringify(specJsonSchema(), null, 2));
 await chmod(inProject('dist/cli/main.js'), 0o755);
 const { code } = await bundleWorkflowCode({
   workflowsPath: inProject('dist/workflows/index.js'),

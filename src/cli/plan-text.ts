@@ -5,7 +5,17 @@ import { plural, table } from './terminal.js';
 
 const FILES_SHOWN = 8;
 
-export function describePlan({ spec, jobs, groups, bulks, sandbox, first, last, submission }: Plan): string {
+export function describePlan({
+  spec,
+  jobs,
+  groups,
+  bulks,
+  sandbox,
+  first,
+  last,
+  submission,
+  notes,
+}: Plan): string {
   const names = sandbox.slice(0, FILES_SHOWN).map((file) => file.name);
   const bytes = sandbox.reduce((sum, file) => sum + file.size, 0);
   const files = `${plural(sandbox.length, 'file')}, ${plural(bytes, 'byte')}: ${names.join(', ')}`;
@@ -19,6 +29,8 @@ export function describePlan({ spec, jobs, groups, bulks, sandbox, first, last, 
       `${spec.maxAttempts}, each retry after ${prettyMs(spec.retryDelayMs)} times the failures so far`,
     ],
     ['Sandbox', sandbox.length === 0 ? 'empty' : files + (sandbox.length > FILES_SHOWN ? ', ...' : '')],
+    ...(spec.input?.dataset ? [['Input', spec.input.dataset]] : []),
+    ...spec.setup.map((line, nth) => [nth === 0 ? 'Set-up' : '', line]),
     ...(spec.pack > 1 ? [['Packing', `${spec.pack} jobs to a slot`]] : []),
     ...(spec.resources.container ? [['Container', spec.resources.container]] : []),
     ...(spec.stageOut
@@ -51,6 +63,7 @@ export function describePlan({ spec, jobs, groups, bulks, sandbox, first, last, 
     describeJob('First', first),
     describeJob('Last', last),
     ...sent,
+    ...(notes.length > 0 ? [notes.join('\n')] : []),
   ].join('\n\n');
 }
 

@@ -38,6 +38,8 @@ export interface Plan {
   readonly last: PlannedJob;
   /** The JDL, submit file or batch script of the first bulk. */
   readonly submission?: string;
+  /** What of a WorkflowSpec is not carried over. */
+  readonly notes: readonly string[];
 }
 
 interface Work {
@@ -84,6 +86,7 @@ export async function planRequest(
     spec,
     jobs,
     groups,
+    notes: draft.notes,
     bulks: groups.reduce((sum, group) => sum + Math.ceil(group.jobs / spec.bulkSize), 0),
     sandbox: entries.filter((entry) => !entry.isFolder).map(({ name, size }) => ({ name, size })),
     first: planJob(spec, 0, firstInput, draft.table?.rows[0]),

@@ -20,6 +20,7 @@ import {
 import { environmentSource, fileSource, flagSource, objectSource, type Source } from './spec-sources.js';
 import { didYouMean } from './suggest.js';
 import { tableOf } from './table-spec.js';
+import { workflowSource } from './workflow-spec.js';
 
 /** A spec whose files have not been looked at yet. */
 export interface Draft {
@@ -34,6 +35,8 @@ export interface Draft {
   /** Of what the user wrote alone, so that the same words attach to the request from any shell. */
   readonly digest: string;
   readonly refuse: Refuse;
+  /** What the user should know of how the spec was read. */
+  readonly notes: readonly string[];
 }
 
 export interface DraftOptions {
@@ -46,7 +49,7 @@ export interface DraftOptions {
 export async function readDraft(given: string | SpecInput, options: DraftOptions): Promise<Draft> {
   const { flags = {}, env } = options;
   const isFile = typeof given === 'string';
-  const written = isFile ? await fileSource(given) : objectSource(given);
+  const written = await writtenSource(given, flags);
   const sources = [flagSource(flags), written, environmentSource(env), await prodAgentSource(env)];
   const checked = sources.map(check);
   const values = Object.assign({}, ...checked.toReversed()) as SpecValues;
@@ -75,7 +78,13 @@ export async function readDraft(given: string | SpecInput, options: DraftOptions
       ...(table && { rows: table.rows, columns: table.columns }),
     }),
     refuse,
+    notes: written.notes ?? [],
   };
+}
+
+async function writtenSource(given: string | SpecInput, flags: SpecInput): Promise<Source> {
+  if (typeof given !== 'string') return objectSource(given);
+  return /\.xml$/i.test(given) ? workflowSource(given, flags) : fileSource(given);
 }
 
 function check(source: Source): SpecValues {

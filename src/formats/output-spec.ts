@@ -1,7 +1,16 @@
 /** The parts of a spec that say where outputs go and who is told of them. */
 import { z } from 'zod';
 import { DEFAULT_BLOCK_LIMITS } from '../model/output-blocks.js';
-import { duration, filledText, listOf, memory, parsed, plainWord, wholeNumber } from './spec-fields.js';
+import {
+  duration,
+  filledText,
+  listOf,
+  memory,
+  parsed,
+  plainWord,
+  spelled,
+  wholeNumber,
+} from './spec-fields.js';
 
 export const datasetName = parsed('named like /Primary/Processed/TIER', (typed) =>
   /^\/[\w-]{1,99}\/[\w.-]{1,199}\/[A-Z0-9-]{1,99}$/.test(typed) ? typed : undefined,
@@ -9,19 +18,23 @@ export const datasetName = parsed('named like /Primary/Processed/TIER', (typed) 
 
 const address = filledText.refine((url) => !/[\r\n]/.test(url), 'must be on one line.');
 
-const destination = z.preprocess(
-  (entry) => (typeof entry === 'string' ? { url: entry } : entry),
-  z.strictObject({ url: address, storage: plainWord.optional(), site: plainWord.optional() }),
+const destination = spelled(
+  { or: { type: 'string' } },
+  z.preprocess(
+    (entry) => (typeof entry === 'string' ? { url: entry } : entry),
+    z.strictObject({ url: address, storage: plainWord.optional(), site: plainWord.optional() }),
+  ),
 );
 
 export const stageOutSchema = z.strictObject(
   {
-    destinations: z
-      .preprocess(
+    destinations: spelled(
+      { or: 'item' },
+      z.preprocess(
         (entries) => (Array.isArray(entries) ? (entries as unknown[]) : [entries]),
         z.array(destination),
-      )
-      .optional(),
+      ),
+    ).optional(),
     siteConfig: filledText.optional(),
     lfnBase: parsed('a path such as /store/user/me', (typed) =>
       /^(\/[\w-][\w.-]*)+\/?$/.test(typed) ? typed.replace(/\/$/, '') : undefined,
@@ -36,9 +49,12 @@ export const stageOutSchema = z.strictObject(
 
 export const publishSchema = z.strictObject(
   {
-    dataset: z.preprocess(
-      (value) => (typeof value === 'string' ? { '*': value } : value),
-      z.record(z.string(), datasetName, { error: 'must be a name, or map output patterns to names.' }),
+    dataset: spelled(
+      { or: { type: 'string' } },
+      z.preprocess(
+        (value) => (typeof value === 'string' ? { '*': value } : value),
+        z.record(z.string(), datasetName, { error: 'must be a name, or map output patterns to names.' }),
+      ),
     ),
     catalogue: filledText.optional(),
     custodial: listOf(plainWord).default([]),

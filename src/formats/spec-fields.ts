@@ -4,11 +4,26 @@ import { z } from 'zod';
 import { InputError } from '../model/errors.js';
 import { setting, type Environment } from '../system/environment.js';
 
+type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+/** For the JSON Schema: how a value is written, instead of or beside what zod derives. */
+export type Spelling = { readonly only: JsonSchema } | { readonly or: JsonSchema | 'item' };
+
+export function spelled<Field extends z.ZodType>(spelling: Spelling, field: Field): Field {
+  return field.meta({ spelling });
+}
+
+/** To an editor, a bare `true` or `7` in YAML is not text. */
+const SCALAR = { anyOf: [{ type: 'string' }, { type: 'number' }, { type: 'boolean' }] } satisfies JsonSchema;
+
 const NOT_TEXT = 'must be text. In YAML, put quotes around a value such as "{seed}" or "a: b".';
 
-export const text = z
-  .union([z.string(), z.number().transform(String)], { error: NOT_TEXT })
-  .refine((value) => !value.includes('\0'), 'must not contain a NUL character.');
+export const text = spelled(
+  { only: SCALAR },
+  z
+    .union([z.string(), z.number().transform(String)], { error: NOT_TEXT })
+    .refine((value) => !value.includes('\0'), 'must not contain a NUL character.'),
+);
 
 export const filledText = text.refine((value) => value.trim() !== '', 'must not be empty.');
 
@@ -26,20 +41,25 @@ export function parsed<Value>(
 }
 
 export function wholeNumber(least: number, most: number): z.ZodType<number, string | number> {
-  return parsed(`a whole number from ${least} to ${most}`, (typed) => {
+  const number = parsed(`a whole number from ${least} to ${most}`, (typed) => {
     // 1e6 and 1_000 are safe to read. 1.000 and 1,000 mean different things in different countries.
     const value = /^\+?(\d+(_\d{3})*(\.0)?|\d+(\.\d+)?e\+?\d+)$/i.test(typed)
       ? Number(typed.replaceAll('_', ''))
       : NaN;
     return Number.isInteger(value) && value >= least && value <= most ? value : undefined;
   });
+  const forms: JsonSchema[] = [
+    { type: 'integer', minimum: least, maximum: most },
+    { type: 'string', pattern: '^[+0-9]' },
+  ];
+  return spelled({ only: { anyOf: forms } }, number);
 }
 
 export function oneOf<const Choice extends string>(...choices: Choice[]): z.ZodType<Choice, Choice> {
   const choice = parsed(choices.join(' or '), (typed) =>
     choices.find((word) => word === typed.toLowerCase()),
   );
-  return choice as z.ZodType<Choice, Choice>;
+  return spelled({ only: { enum: choices } }, choice) as z.ZodType<Choice, Choice>;
 }
 
 function millisecondsIn(typed: string): number | undefined {
@@ -74,9 +94,12 @@ const TRUTH = new Map([
   ['no', false],
 ]);
 
-export const yesOrNo = z.preprocess(
-  (value: boolean | string): string => String(value),
-  parsed('true or false', (typed) => TRUTH.get(typed.toLowerCase())),
+export const yesOrNo = spelled(
+  { only: { enum: [true, false, 'yes', 'no'] } },
+  z.preprocess(
+    (value: boolean | string): string => String(value),
+    parsed('true or false', (typed) => TRUTH.get(typed.toLowerCase())),
+  ),
 );
 
 /** Text that needs no escaping in any scheduler's language. */
@@ -89,9 +112,9 @@ export function listOf(
   item: z.ZodType<string, string | number>,
 ): z.ZodType<string[], string | readonly string[]> {
   const list = z.array(item, { error: 'must be a list, such as [a, b].' });
-  return z.preprocess(
-    (value: string | readonly string[]) => (typeof value === 'string' ? [value] : value),
-    list,
+  return spelled(
+    { or: 'item' },
+    z.preprocess((value: string | readonly string[]) => (typeof value === 'string' ? [value] : value), list),
   );
 }
 

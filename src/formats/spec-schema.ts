@@ -9,6 +9,7 @@ import {
   oneOf,
   parsed,
   plainWord,
+  spelled,
   text,
   timeLimit,
   wholeNumber,
@@ -70,10 +71,13 @@ const siteList = listOf(filledText).transform((entries) =>
 );
 
 /** A job report's codes go past 255. */
-const exitCodes = z.preprocess(
-  (codes: string | number | readonly (string | number)[]) =>
-    [codes].flat().flatMap((code) => String(code).split(',')),
-  z.array(wholeNumber(1, 2 ** 31 - 1)).max(256, 'must be at most 256 codes.'),
+const exitCodes = spelled(
+  { or: 'item' },
+  z.preprocess(
+    (codes: string | number | readonly (string | number)[]) =>
+      [codes].flat().flatMap((code) => String(code).split(',')),
+    z.array(wholeNumber(1, 2 ** 31 - 1)).max(256, 'must be at most 256 codes.'),
+  ),
 );
 
 /** The keys that a request's later submissions may change. */
@@ -122,7 +126,7 @@ export const specSchema = z
     release: oneOf('auto', 'manual'),
     maxQueued: wholeNumber(1, MAX_JOBS),
     jobWorkflows: oneOf('all', 'failed'),
-    scheduler: filledText,
+    scheduler: filledText.meta({ examples: ['local', 'slurm', 'htcondor', 'glite'] }),
     ...resourceKeys,
     container: filledText.refine(
       (image) => !/[\s$"'\\]|^-/.test(image),

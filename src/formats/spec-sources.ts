@@ -12,6 +12,8 @@ export type KeyPath = readonly PropertyKey[];
 export interface Source {
   readonly values: Readonly<Record<string, unknown>>;
   placeOf(path: KeyPath): string;
+  /** What it holds that a spec cannot. */
+  readonly notes?: readonly string[];
 }
 
 function keyName([key, ...rest]: KeyPath): string {
@@ -73,8 +75,10 @@ export async function fileSource(file: string): Promise<Source> {
   if (!isMap(document.contents)) {
     throw new InputError(`${file}: must be a list of keys and values, such as "name: ttbar".`);
   }
+  // Only editors read $schema.
+  const { $schema, ...values } = valuesOf(document, file);
   return {
-    values: valuesOf(document, file),
+    values,
     placeOf: (path) => `${at(offsetOf(document, path))}: ${keyName(path)}`,
   };
 }

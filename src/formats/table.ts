@@ -43,6 +43,18 @@ function findHeader(lines: readonly string[]): Header | undefined {
   return undefined;
 }
 
+const NUMBER = /^[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|inf|nan)$/i;
+const NO_VALUE = /^(-*|\[.*\]|\(.*\))$/;
+
+/** Units are words above columns of numbers, in a row that gives no column a value like those below it. */
+function beginsWithUnits([first = [], ...others]: Table['rows']): boolean {
+  const holdsNumbers = (column: number): boolean =>
+    others.some((row) => row[column]) && others.every((row) => !row[column] || NUMBER.test(row[column]));
+  const filled = [...first.entries()].filter(([, cell]) => cell !== '');
+  const isUnit = ([column, cell]: [number, string]): boolean => !NUMBER.test(cell) && holdsNumbers(column);
+  return filled.some(isUnit) && filled.every((entry) => isUnit(entry) || NO_VALUE.test(entry[1]));
+}
+
 export async function readTable(file: string): Promise<Table> {
   const lines = (await readText(file, MAX_CATALOGUE_BYTES)).split('\n');
   try {
@@ -61,6 +73,11 @@ export async function readTable(file: string): Promise<Table> {
     if (uneven) {
       throw new Error(
         `the row "${uneven.join(header.delimiter)}" does not have a cell for each of ${columns.join(', ')}`,
+      );
+    }
+    if (beginsWithUnits(rows)) {
+      throw new Error(
+        `the row "${rows[0]?.join(header.delimiter)}" below the header looks like units, since the others hold numbers. Remove it, or move it down if it is a job`,
       );
     }
     return { columns, rows };

@@ -6,6 +6,8 @@ export interface XmlElement {
   readonly name: string;
   readonly attributes: Readonly<Record<string, string>>;
   readonly children: readonly XmlElement[];
+  /** Its own text, without the blanks around it. */
+  readonly text: string;
 }
 
 type ParsedNode = Record<string, unknown>;
@@ -49,12 +51,16 @@ function toElements(nodes: readonly ParsedNode[]): XmlElement[] {
         name,
         attributes: decoded(attributes as Record<string, string>),
         children: toElements(children as ParsedNode[]),
+        text: decode((children as { '#text'?: string }[]).map((child) => child['#text'] ?? '').join('')),
       })),
   );
 }
 
+function decode(value: string): string {
+  return value.replace(/&\w+;/g, (entity) => PREDEFINED[entity] ?? entity);
+}
+
 function decoded(attributes: Record<string, string>): Record<string, string> {
-  const decode = (value: string): string => value.replace(/&\w+;/g, (entity) => PREDEFINED[entity] ?? entity);
   return Object.fromEntries(Object.entries(attributes).map(([name, value]) => [name, decode(value)]));
 }
 

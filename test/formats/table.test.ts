@@ -56,3 +56,15 @@ test('ranges read back as they were written', () => {
   );
   for (const text of ['', '3-1', 'a', '0-99999999999']) expect(() => parseRanges(text, 10)).toThrow(/job/);
 });
+
+test.each([
+  ['mass,width\nGeV,mm\n1,2\n3,4e-2\n', 'GeV,mm'],
+  ['label;mass\n;[GeV]\na;1,5\n', ';[GeV]'],
+])('refuses a row of units: %j', (text, row) =>
+  expect(read(text)).rejects.toThrow(`"${row}" below the header`),
+);
+
+test.each(['label,cut\na,auto\nb,1\n', 'mass,cut\n1,auto\n2,1\n', 'cut\ninf\n1\n'])(
+  'a word above numbers may be a value: %j',
+  async (text) => expect((await read(text)).rows).toHaveLength(2),
+);
