@@ -76,9 +76,13 @@ describe('placeholders', () => {
 
 test('a retry waits longer with each failure, until the attempts are used up', () => {
   const decisions = [1, 2, 3].map((failures) =>
-    decideRetry({ maxAttempts: 3, retryDelayMs: 10 }, { failures }),
+    decideRetry({ maxAttempts: 3, retryDelayMs: 10, finalExitCodes: [] }, { failures }),
   );
-  expect(decisions).toEqual([{ retry: true, delayMs: 10 }, { retry: true, delayMs: 20 }, { retry: false }]);
+  expect(decisions).toEqual([
+    { retry: true, delayMs: 10 },
+    { retry: true, delayMs: 20 },
+    { retry: false, because: 'attempts' },
+  ]);
 });
 
 test.each([
@@ -89,7 +93,14 @@ test.each([
   ['nothing is left', { unreleasedJobs: 0 }, false],
   ['too many bulks are open', { openBulks: MAX_OPEN_BULKS }, false],
 ])('release: %s', (_, changes, expected) => {
-  const iterator = { bulkSize: 4, unreleasedJobs: 100, unfinishedJobs: 0, openBulks: 0, ...changes };
+  const iterator = {
+    bulkSize: 4,
+    releasedJobs: 0,
+    unreleasedJobs: 100,
+    unfinishedJobs: 0,
+    openBulks: 0,
+    ...changes,
+  };
   expect(hasRoom({ release: 'auto', maxQueued: 10 }, iterator)).toBe(expected);
   expect(hasRoom({ release: 'manual', maxQueued: 10 }, iterator)).toBe(false);
 });

@@ -1,5 +1,6 @@
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
+import { follow } from '../docs/follow.js';
 import { describeWith } from '../support/real-parts.js';
 import { record, sh, User } from '../support/user.js';
 import { describeContract } from './contract.js';
@@ -11,6 +12,11 @@ describeWith('a real HTCondor', process.env.BULKFLOW_TEST_HTCONDOR, () => {
   const subject = { scheduler: 'htcondor', user, leftovers: async () => (await queue('ProcId')).length };
   const submit = (name, command, spec = {}) =>
     user.ok('submit', user.spec({ name, scheduler: 'htcondor', command, jobs: 1, ...spec }));
+
+  test('the guide', { timeout: 240_000 }, async () => {
+    await follow(user, 'docs/guides/monte-carlo.md', 'pi');
+    expect(await user.json('verify', 'pi')).toMatchObject({ ok: true });
+  });
 
   describeContract(subject);
   describeRequests(subject, { prepare: 'condor_submit', start: 'condor_release', query: 'condor_q' });

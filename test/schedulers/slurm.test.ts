@@ -2,6 +2,7 @@ import { renameSync } from 'node:fs';
 import { execa } from 'execa';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { findFiles } from '../support/folders.js';
+import { follow } from '../docs/follow.js';
 import { describeWith } from '../support/real-parts.js';
 import { record, sh, untilTouched, User } from '../support/user.js';
 import { describeContract } from './contract.js';
@@ -17,6 +18,11 @@ describeWith('a real Slurm', process.env.BULKFLOW_TEST_SLURM, () => {
   };
   const submit = (name, command, spec = {}, who = user) =>
     who.ok('submit', who.spec({ name, scheduler: 'slurm', command, jobs: 1, ...spec }));
+
+  test('the guide', { timeout: 240_000 }, async () => {
+    await follow(user, 'docs/guides/scan.md', 'scan');
+    expect(await user.json('verify', 'scan')).toMatchObject({ ok: true });
+  });
 
   describeContract(subject);
   describeRequests(subject, { prepare: 'sbatch', start: 'scontrol', query: 'squeue' });

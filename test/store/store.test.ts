@@ -5,7 +5,7 @@ import { liveAttempts, recordNews } from '../../src/store/attempts.js';
 import { beginCleanup, claimBulk, finishCleanup, getBulk } from '../../src/store/bulks.js';
 import { markChildrenLost, markChildrenStarted, nextChildren } from '../../src/store/children.js';
 import { findJobNumbers, readHistories } from '../../src/store/history.js';
-import { recordDecision } from '../../src/store/jobs.js';
+import { recordDecision } from '../../src/store/decisions.js';
 import { killRequest } from '../../src/store/kills.js';
 import { openLedger, type Ledger } from '../../src/store/ledger.js';
 import { markDelivered } from '../../src/store/outbox.js';
@@ -119,7 +119,9 @@ describeOnBothEngines((newDatabase) => {
     await register(0, 2);
     await submit(0);
     await Promise.all([end(0, 1, CRASH), end(1, 1, CRASH)]);
-    expect(await recordDecision(db, { request, job: 0 }, 1, { retry: false })).toBe('failed');
+    expect(
+      await recordDecision(db, { request, job: 0 }, 1, { retry: false, because: 'final-exit-code' }),
+    ).toBe('failed');
     expect(await recordDecision(db, { request, job: 1 }, 1, RETRY)).toBe('due');
     await expect(beginCleanup(db, bulk)).rejects.toThrow(/may still need its tarball/);
     expect(await messages('bulkSettled')).toEqual([]);
@@ -216,6 +218,31 @@ describeOnBothEngines((newDatabase) => {
     expect(history?.outputs).toMatchObject([{ Path: 'é2', Size: 2 ** 40 }]);
     await end(1, 2, CRASH);
     expect(await recordDecision(db, { request, job: 1 }, 2, RETRY)).toBe('failed');
+  });
+
+  test('interruptions have their own budget, and jobs that need more memory go out apart', async () => {
+    const spec = {
+      maxAttempts: 2,
+      maxInterruptions: 1,
+      resources: { memoryMiB: 300, directives: [] },
+      caps: { memoryMiB: 500 },
+    };
+    const { request, register, submit, plan, end } = await newRequest(spec);
+    await register(0, 2);
+    const phases: string[] = [];
+    for (const attempt of [1, 2, 3]) {
+      await submit(0);
+      await end(0, attempt, { cause: 'preempted', detail: '' });
+      phases.push(await recordDecision(db, { request, job: 0 }, attempt, RETRY));
+    }
+    expect(phases).toEqual(['due', 'due', 'failed']);
+    await end(1, 1, { cause: 'memory', detail: '' });
+    await recordDecision(db, { request, job: 1 }, 1, RETRY);
+    await resubmitJobs(db, { request, bulk: 0 }, [0]);
+    expect([await plan(0), await plan(0)]).toMatchObject([
+      { resources: { memoryMiB: 300 }, leavesSome: true },
+      { resources: { memoryMiB: 500 }, indices: [1] },
+    ]);
   });
 
   test('failed jobs get their workflows first, and an outcome waits until its workflow exists', async () => {
