@@ -20,7 +20,7 @@ import {
 import { environmentSource, fileSource, flagSource, objectSource, type Source } from './spec-sources.js';
 import { didYouMean } from './suggest.js';
 import { tableOf } from './table-spec.js';
-import { workflowSource } from './workflow-spec.js';
+import { isWorkflowFile, workflowSource } from './workflow-spec.js';
 
 /** A spec whose files have not been looked at yet. */
 export interface Draft {
@@ -84,7 +84,7 @@ export async function readDraft(given: string | SpecInput, options: DraftOptions
 
 async function writtenSource(given: string | SpecInput, flags: SpecInput): Promise<Source> {
   if (typeof given !== 'string') return objectSource(given);
-  return /\.xml$/i.test(given) ? workflowSource(given, flags) : fileSource(given);
+  return isWorkflowFile(given) ? workflowSource(given, flags) : fileSource(given);
 }
 
 function check(source: Source): SpecValues {

@@ -5,6 +5,7 @@ import { isCfg } from './cfg-parser.js';
 import { cfgTemplate, type CfgTemplate } from './cfg-template.js';
 import { isPset } from './pset.js';
 import { readBytes } from './text.js';
+import { embeddedCfg } from './workflow-spec.js';
 
 export interface JobConfig extends CfgTemplate {
   readonly language: ConfigFile['language'];
@@ -20,7 +21,7 @@ export async function readJobConfig(
   const bytes = await readBytes(file, MAX_CONFIG_BYTES);
   if (bytes.includes(0))
     throw new InputError(`${file}: not a text file, or saved as UTF-16. Save it as UTF-8.`);
-  const text = bytes.toString(CONFIG_ENCODING);
+  const text = embeddedCfg(bytes, file) ?? bytes.toString(CONFIG_ENCODING);
   const withoutMark = text.replace(/^\xEF\xBB\xBF/, '');
   if (isCfg(withoutMark)) return { language: 'cfg', ...cfgTemplate(withoutMark, file, spec) };
   return { language: isPset(file, text) ? 'pset' : 'text', template: text, renamed: new Map() };

@@ -10,7 +10,7 @@ type Schema = z.core.JSONSchema.JSONSchema;
 function withSpelling(_: string, value: unknown): unknown {
   if (typeof value !== 'object' || value === null || !('spelling' in value)) return value;
   const { spelling, ...derived } = value as Schema & { spelling: Spelling };
-  if ('only' in spelling) return { ...spelling.only, examples: derived.examples };
+  if ('only' in spelling) return spelling.only;
   return { anyOf: [derived, spelling.or === 'item' ? derived.items : spelling.or] };
 }
 

@@ -39,7 +39,8 @@ const outputPattern = filledText
     'must name files or folders. Use "*" to keep them all.',
   );
 
-const env = z.record(z.string().regex(/^(?!bulkflow_)[a-z_]\w*$/i), text, {
+// A JSON Schema's patterns have no flag for ignoring case.
+const env = z.record(z.string().regex(/^(?![Bb][Uu][Ll][Kk][Ff][Ll][Oo][Ww]_)[A-Za-z_]\w*$/), text, {
   error: (issue) =>
     issue.code === 'invalid_key'
       ? 'is not a usable variable name: use letters, digits and _, and do not begin with BULKFLOW_.'
@@ -126,7 +127,10 @@ export const specSchema = z
     release: oneOf('auto', 'manual'),
     maxQueued: wholeNumber(1, MAX_JOBS),
     jobWorkflows: oneOf('all', 'failed'),
-    scheduler: filledText.meta({ examples: ['local', 'slurm', 'htcondor', 'glite'] }),
+    scheduler: spelled(
+      { only: { anyOf: [{ enum: ['local', 'slurm', 'htcondor', 'glite'] }, { type: 'string' }] } },
+      filledText,
+    ),
     ...resourceKeys,
     container: filledText.refine(
       (image) => !/[\s$"'\\]|^-/.test(image),

@@ -1,7 +1,9 @@
 /** Reads ProdAgent's WorkflowSpec XML as a spec. */
-import { InputError } from '../model/errors.js';
+import { resolve } from 'node:path';
+import { InputError, messageOf } from '../model/errors.js';
 import { escapeTemplate } from '../model/placeholders.js';
 import { quote } from '../system/shell.js';
+import { cfgFromDictionary } from './cfg-dictionary.js';
 import type { SpecInput, SpecKey } from './spec-schema.js';
 import type { Source } from './spec-sources.js';
 import { readText } from './text.js';
@@ -57,7 +59,7 @@ export async function workflowSource(file: string, flags: SpecInput): Promise<So
     siteWhitelist: siteList && parameters.get(siteList),
     ...Object.fromEntries(Object.entries(PARAMETERS).map(([key, name]) => [key, parameters.get(name)])),
     ...(input && { input, events: undefined, ...splittingOf(parameters, refuse) }),
-    ...(!flags.command && programOf(first, refuse)),
+    ...(!flags.command && { ...programOf(first, refuse), config: resolve(file) }),
   };
   if (flags.jobs ?? flags.table) values.events = undefined;
   if (flags.filesPerJob ?? flags.table) values.eventsPerJob = undefined;
@@ -75,6 +77,33 @@ export async function workflowSource(file: string, flags: SpecInput): Promise<So
     placeOf: ([key]) => `${file}: ${places[String(key)] ?? String(key)}`,
     notes: leftBehind(root, steps, parameters, flags).map((what) => `Not carried over: ${what}`),
   };
+}
+
+/** The configuration of a WorkflowSpec in the old CMSSW language, if these bytes are one that holds it. */
+export function embeddedCfg(bytes: Buffer, file: string): string | undefined {
+  if (bytes.length > MAX_WORKFLOW_BYTES || !bytes.includes('<WorkflowSpec')) return undefined;
+  if (!isWorkflowFile(file)) return undefined;
+  const steps = within(parseXml(bytes.toString(), file), 'Payload').flatMap(stepsOf);
+  const dictionary = steps.map(dictionaryIn).find(Boolean);
+  try {
+    return dictionary && cfgFromDictionary(dictionary);
+  } catch (error) {
+    throw new InputError(
+      `${file}: its Configuration cannot be read: ${messageOf(error)}. Pass the original .cfg with --config.`,
+    );
+  }
+}
+
+export function isWorkflowFile(file: string): boolean {
+  return /\.xml$/i.test(file);
+}
+
+function dictionaryIn(step: XmlElement): string | undefined {
+  const [element] = attribute(step, 'Type') === 'CMSSW' ? within(step, 'Configuration') : [];
+  if (!element?.text) return undefined;
+  return attribute(element, 'Encoding') === 'base64'
+    ? Buffer.from(element.text, 'base64').toString('latin1')
+    : element.text;
 }
 
 function within(element: XmlElement, ...path: string[]): XmlElement[] {
@@ -149,15 +178,19 @@ function checkRunnable(
 ): void {
   const scripts = valuesAt(first, 'ScriptControls', 'ScriptList', 'Script');
   const [source = ''] = valuesAt(first, 'CMSSWConfig', 'Source', 'SourceType');
+  const readsFiles =
+    /^PoolSource$|FileReader$/.test(source) ||
+    /'main_input':[^}]*'fileNames'/.test(dictionaryIn(first) ?? '');
   const problems = [
     (work.length > 1 || attribute(first, 'Type') !== 'CMSSW') &&
       `only one CMSSW step can be carried over, and it runs ${work.map((step) => attribute(step, 'Name')).join(', ')}. ${OWN_COMMAND}`,
     scripts.length > 0 && `it runs ${scripts.join(', ')}, which only ProdAgent has. ${OWN_COMMAND}`,
     !hasInput &&
-      /^PoolSource$|FileReader$/.test(source) &&
-      `its ${source} reads files, but it names no input dataset, so all jobs would read the same. Write a spec with an input.`,
+      readsFiles &&
+      `its ${source || 'source'} reads files, but it names no input dataset, so all jobs would read the same. Write a spec with an input.`,
     !flags.config &&
-      "its CMSSW configuration is in ProdAgent's internal form. Pass the .cfg or .py that it was made from with --config.",
+      !dictionaryIn(first) &&
+      'its CMSSW configuration is missing, or is a Python pickle. Pass the .cfg or .py that it was made from with --config.',
   ].filter(Boolean);
   if (problems.length > 0) refuse(['cannot run as it stands:', ...problems].join('\n  - '));
 }
@@ -193,9 +226,12 @@ function leftBehind(
     elements.map((element) => attribute(element, 'Name'));
   const datasets = (list: string): string[] => steps.flatMap((step) => datasetsOf(step, list)).map(pathOf);
   return [
-    flags.command
-      ? 'the program, its release, configuration and output files. Your command, --setup, --config and --outputs stand for them.'
-      : 'the embedded configuration. Jobs use that of --config.',
+    ...(flags.command
+      ? [
+          'the program, its release, configuration and output files. Your command, --setup, --config and --outputs stand for them.',
+        ]
+      : []),
+    ...(flags.config && !flags.command ? ['the embedded configuration. Jobs use that of --config.'] : []),
     ...listed(
       'the steps',
       named(steps.filter((step) => HOUSEKEEPING.has(attribute(step, 'Type') ?? ''))),

@@ -15,6 +15,7 @@ test.each([
   readFileSync('examples/pi/pi.yaml', 'utf8'),
   readFileSync('examples/skim/skim.yaml', 'utf8'),
   '{$schema: x, command: [true], proxy: true, outputs: a.root, grid: {mass: [1, 2]}, finalExitCodes: [2]}',
+  '{env: {OMP_NUM_THREADS: 1}, input: {files: a, parents: no}, events: 1e6, jobs: 1_000}',
   '{stageOut: {destinations: /a}, publish: {dataset: /A/B/USER}, scheduler: ./pbs.mjs}',
   '{stageOut: {destinations: [/a, {url: /b, site: X}]}, publish: {dataset: {"*": /A/B/USER}}}',
 ])('accepts spec %#', (text) => expect(accepts(text)).toBe(true));

@@ -1,6 +1,9 @@
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readDraft } from '../../src/formats/draft.js';
+import { readJobConfig } from '../../src/formats/job-config.js';
+import { parsePythonLiteral } from '../../src/formats/python-literal.js';
 import { scratch } from '../support/folders.js';
 
 const named = (tag, values) =>
@@ -64,3 +67,40 @@ test.each([
 );
 
 test('asks for the configuration', () => expect(read({}, INPUT, {})).rejects.toThrow('--config'));
+
+const embedded = (text) =>
+  `<Configuration Encoding="base64">${Buffer.from(text).toString('base64')}</Configuration>`;
+const DICTIONARY = `{'procname': 'P', # a comment
+  'main_input': {'@classname': ('string', 'tracked', 'PoolSource'), 'fileNames': ('vstring', 'untracked', [r"'a'"])},
+  'modules': {'out': {'@classname': ('string', 'tracked', 'PoolOutputModule'),
+    'fileName': ('string', 'untracked', r'"x.root"'),
+    'sets': ('VPSet', 'tracked', [{'label': ('string', 'tracked', r'"\\0#"')}, {}])}},
+  'es_sources': {'Field@': {'@label': ('string', 'tracked', ''), '@classname': ('string', 'tracked', 'Field')}},
+  'endpaths': {'e': 'out'}, 'schedule': 'e'}`;
+
+async function templateOf(dictionary) {
+  const { spec } = await read({}, INPUT + embedded(dictionary), {});
+  return (await readJobConfig(spec.sandbox.configFile!, spec)).template.replace(/\s+/g, ' ');
+}
+
+test('the embedded dictionary becomes the configuration', async () => {
+  const template = await templateOf(DICTIONARY);
+  expect(template).toContain('untracked vstring fileNames = { {bulkflowInputs} }');
+  expect(template).toContain(
+    'module out = PoolOutputModule { untracked string fileName = "{jobName}-out.root" ' +
+      'VPSet sets = { { string label = "\\0#" }, { } } } es_source = Field { } endpath e = { out } schedule = { e } }',
+  );
+});
+
+test('refuses a dictionary that is code, or whose jobs would all read the same files', async () => {
+  await expect(templateOf("{'procname': open('x')}")).rejects.toThrow('Configuration cannot be read');
+  await expect(read({}, embedded(DICTIONARY), { jobs: 2 })).rejects.toThrow('read the same');
+});
+
+test('any strings survive in a Python list', () =>
+  fc.assert(
+    fc.property(fc.array(fc.string()), (strings) => {
+      expect(parsePythonLiteral(JSON.stringify(strings))).toEqual(strings);
+    }),
+    { seed: 1 },
+  ));

@@ -22,7 +22,7 @@ export function addSubmitCommand(program: Command): void {
       example(
         'bulkflow submit ttbar.yaml --wait',
         'bulkflow submit --name toys --jobs 100 -- ./toy.sh {seed}',
-        'bulkflow submit workflow.xml --config reco.cfg --dry-run',
+        'bulkflow submit workflow.xml --dry-run',
       ),
     );
   addSpecFlags(submit);
