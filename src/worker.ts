@@ -1,4 +1,6 @@
 /** The worker process: wires the ledger, the schedulers and Temporal together. */
+import type { Server } from 'node:http';
+import { isIP } from 'node:net';
 import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker, type LogEntry } from '@temporalio/worker';
 import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
@@ -9,13 +11,14 @@ import { applySiteFeed } from './activities/site-feed.js';
 import { withTemporal } from './embedded/connection.js';
 import type { Endpoint } from './embedded/endpoint.js';
 import { Atlas } from './locations/atlas.js';
-import { messageOf } from './model/errors.js';
+import { InputError, messageOf } from './model/errors.js';
 import { taskQueueOf } from './model/messages.js';
 import type { Schedulers } from './schedulers/registry.js';
 import type { Ledger } from './store/ledger.js';
 import { REPORT_INTERVAL_MS, reportWorker, retireWorker } from './store/workers.js';
 import type { Environment } from './system/environment.js';
 import { builtFile } from './system/files.js';
+import { listenAddress } from './system/listen-address.js';
 import { repeat } from './system/loop.js';
 import { thisProcess } from './system/processes.js';
 import { Turns } from './system/turns.js';
@@ -35,13 +38,24 @@ export interface WorkerSetup {
   readonly signal?: AbortSignal;
 }
 
-/** Makes the process's log: JSON lines on standard error, Temporal's own among them. Call it once. */
-export function installLog(level: string): Logger {
+/** Makes the process's log, JSON lines on standard error, and sets up Temporal's log and metrics. Call it once. */
+export function installLog(level: string, env: Environment = process.env): Logger {
   const log = pino({ level, timestamp: stdTimeFunctions.isoTime }, destination({ dest: 2, sync: true }));
   const forward = ({ level: severity, message, meta: { error, ...meta } = {} }: LogEntry): void =>
     log[severity === 'ERROR' ? 'error' : 'warn']({ ...meta, err: error }, message);
-  Runtime.install({ logger: new DefaultLogger('WARN', forward) });
+  const address = listenAddress(env, 'BULKFLOW_TEMPORAL_METRICS_ADDRESS');
+  if (address && !isIP(address.host))
+    throw new InputError(`The host in ${address.variable} must be an IP address, not "${address.host}".`);
+  Runtime.install({
+    logger: new DefaultLogger('WARN', forward),
+    telemetryOptions: address && { metrics: { prometheus: { bindAddress: address.text } } },
+  });
   return log;
+}
+
+async function metricsServer({ db }: Ledger, env: Environment, log: Logger): Promise<Server | undefined> {
+  const address = listenAddress(env, 'BULKFLOW_METRICS_ADDRESS');
+  return address && (await import('./client/metrics.js')).serveMetrics(db, address, log);
 }
 
 export async function runWorker({
@@ -53,6 +67,7 @@ export async function runWorker({
   signal,
 }: WorkerSetup): Promise<void> {
   const { namespace, options } = endpoint;
+  const metrics = await metricsServer(ledger, env, log);
   // Never closed: a call that is waiting for its retry would then throw from a timer. Idle, it holds no process open.
   const temporal = new Client({ connection: Connection.lazy(options), namespace });
   const services = { ledger, schedulers, temporal, log, turns: new Turns(), atlas: new Atlas(env) };
@@ -80,6 +95,7 @@ export async function runWorker({
     await connection.close();
   } finally {
     stopped.abort();
+    metrics?.close().closeAllConnections();
     await chores;
     await retireWorker(ledger.db, thisProcess());
   }

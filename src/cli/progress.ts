@@ -1,8 +1,9 @@
 import type { Bulkflow, JobCounts, Status } from '../client.js';
+import { describePace, jobsEnded } from './status-text.js';
 import { EXIT, tell } from './terminal.js';
 
 /** For a log file, where every update is a line. */
-const LOG_INTERVAL_MS = 30_000;
+export const LOG_INTERVAL_MS = 30_000;
 
 export function describeCounts({ total, succeeded, ...others }: JobCounts): string {
   const present = Object.entries(others).filter(([, count]) => count > 0);
@@ -11,31 +12,37 @@ export function describeCounts({ total, succeeded, ...others }: JobCounts): stri
   );
 }
 
+export function leaveOnInterrupt(name: string, command: 'wait' | 'watch', closeView: () => void): void {
+  process.once('SIGINT', () => {
+    closeView();
+    tell(`${name} goes on. Follow it again with: bulkflow ${command} ${name}`);
+    process.exit(EXIT.interrupted);
+  });
+}
+
 /** Shows a progress bar until the request ends. Ctrl-C ends only the view. */
 export async function follow(bulkflow: Bulkflow, name: string): Promise<Status> {
   const { SingleBar, Presets } = await import('cli-progress');
   const bar = new SingleBar(
     {
       format: '{bar} {percentage}%  {summary}',
-      barsize: 24,
+      barsize: 20,
       noTTYOutput: true,
       notTTYSchedule: LOG_INTERVAL_MS,
       linewrap: true,
     },
     Presets.shades_classic,
   );
-  process.once('SIGINT', () => {
-    bar.stop();
-    tell(`${name} goes on. Follow it again with: bulkflow wait ${name}`);
-    process.exit(EXIT.interrupted);
-  });
+  leaveOnInterrupt(name, 'wait', () => bar.stop());
 
   const told = new Set<string>();
   // A note is not repeated just because its count has changed.
   const gist = (note: string): string => note.replace(/\b\d+\b/g, '');
-  function onProgress({ counts, notes }: Status): void {
-    const done = counts.succeeded + counts.failed + counts.killed;
-    const summary = describeCounts(counts);
+  function onProgress(status: Status): void {
+    const { counts, notes } = status;
+    const done = jobsEnded(counts);
+    // The pace comes first, since a narrow terminal cuts the end off.
+    const summary = [...describePace(status), describeCounts(counts)].join(', ');
     for (const note of notes.filter((text) => !told.has(gist(text)))) {
       bar.stop();
       tell(note);

@@ -2,11 +2,13 @@
 import { once } from 'node:events';
 import { InvalidArgumentError } from 'commander';
 import { Bulkflow } from '../client.js';
+import { printable, printableLines } from '../system/text.js';
 
 export const EXIT = { done: 0, jobsFailed: 1, badInput: 2, unavailable: 3, interrupted: 130 } as const;
 
+/** A message may quote a scheduler or a node. */
 export function tell(message: string): void {
-  process.stderr.write(`${message}\n`);
+  process.stderr.write(`${printableLines(message)}\n`);
 }
 
 /** Waits for a slow reader, so that a long listing does not pile up in memory. */
@@ -34,7 +36,7 @@ export function plural(count: number, noun: string): string {
 
 export function columns(cells: readonly (string | number)[], widths: readonly number[]): string {
   return cells
-    .map((cell, column) => String(cell).padEnd(widths[column] ?? 0))
+    .map((cell, column) => printable(String(cell)).padEnd(widths[column] ?? 0))
     .join('  ')
     .trimEnd();
 }

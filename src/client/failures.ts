@@ -6,6 +6,7 @@ import type { Cause } from '../model/states.js';
 import type { Ledger } from '../store/ledger.js';
 import type { Request } from '../store/requests.js';
 import { ifExists } from '../system/files.js';
+import { printable, printableLines } from '../system/text.js';
 import type { Attempt } from './jobs.js';
 import { selectJobs } from './selection.js';
 
@@ -37,7 +38,8 @@ export async function groupFailures(ledger: Ledger, request: Request): Promise<F
     const group = groups.get(key) ?? { first: last, jobs: [], sites: new Map<string, number>() };
     groups.set(key, group);
     group.jobs.push(job);
-    group.sites.set(last.site ?? '', (group.sites.get(last.site ?? '') ?? 0) + 1);
+    const site = printable(last.site ?? '');
+    group.sites.set(site, (group.sites.get(site) ?? 0) + 1);
   }
 
   const layout = new RequestLayout(ledger.home, request);
@@ -54,7 +56,7 @@ export async function groupFailures(ledger: Ledger, request: Request): Promise<F
         count: jobs.length,
         jobs: formatRanges(jobs),
         sites: Object.fromEntries(sites),
-        detail,
+        detail: detail && printable(detail),
         logTail,
         repair,
       };
@@ -77,10 +79,7 @@ async function tailOf(path: string): Promise<string> {
     const position = Math.max(0, (await file.stat()).size - TAIL_BYTES);
     const { buffer, bytesRead } = await file.read({ position, length: TAIL_BYTES });
     const lines = buffer.toString('utf8', 0, bytesRead).trimEnd().split('\n');
-    return lines
-      .slice(-TAIL_LINES)
-      .map((line) => line.replace(/\p{Cc}/gu, ' '))
-      .join('\n');
+    return printableLines(lines.slice(-TAIL_LINES).join('\n'));
   } finally {
     await file.close();
   }
