@@ -8,6 +8,8 @@ import type { User } from '../support/user.js';
 
 export const inProject = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
+const squeezed = (text: string) => text.replace(/ +/g, ' ');
+
 export function codeBlocks(page: string) {
   const blocks = readFileSync(inProject(page), 'utf8').matchAll(/^```(\w+)\n([^]*?)^```$/gm);
   return [...blocks].map(([, language, text]) => ({ language: language!, text: text! }));
@@ -19,10 +21,18 @@ export async function follow(user: User, page: string, example: string) {
   user.wrap('bulkflow', `exec ${quote(process.execPath)} ${quote(builtFile('cli/main.js'))} "$@"`);
   let printed = '';
   for (const { language, text } of codeBlocks(page)) {
-    if (language === 'text') for (const line of text.trimEnd().split('\n')) expect(printed).toContain(line);
+    if (language === 'text')
+      for (const line of text.trimEnd().split('\n')) expect(squeezed(printed)).toContain(squeezed(line));
     if (language !== 'sh') continue;
     const script = text.replace(/ # exits (\d)$/gm, ' && exit 99 || [ $? = $1 ]');
-    const options = { cwd: user.folder, env: user.env, extendEnv: false, reject: false, all: true } as const;
+    const options = {
+      cwd: user.folder,
+      env: user.env,
+      extendEnv: false,
+      reject: false,
+      all: true,
+      stdin: 'ignore',
+    } as const;
     const { exitCode, all } = await execa('bash', ['-eo', 'pipefail', '-c', script], options);
     expect(exitCode, `${text}\n${all}`).toBe(0);
     printed = all;

@@ -23,7 +23,7 @@ test('a site is blamed only while another succeeds', () => {
   expect(blamed(site('A', 10, 1), site('B', 2, 6))).toEqual(['B']);
   expect(blamed(site('A', 0, 10), site('B', 0, 6))).toEqual([]);
   expect(blamed(site('A', 10, 0), site('B', 0, 4))).toEqual([]);
-  expect(blamed(site('A', 10, 0), withAttempts(site('B', 100_000, 0), 0, 41))).toEqual(['B']);
+  expect(blamed(site('A', 10, 0), withAttempts(site('B', 100_000, 0), 0, 45))).toEqual(['B']);
 });
 
 test('three failed probes make a site the last resort, and successes restore it', () => {

@@ -94,7 +94,7 @@ test('a sandbox over the limit is refused before anything is sent, unless it com
   );
   expect(await user.run('submit', file, '--sandbox', 'noise')).toMatchObject({
     exitCode: 2,
-    stderr: expect.stringMatching(/limit of 10000000[^]*noise/),
+    stderr: expect.stringMatching(/limit of 9.54 MiB[^]*noise/),
   });
   expect(ofRequest('big')).toEqual([]);
   expect(await user.ok('submit', file, '--sandbox', 'zeros', '--dry-run')).toMatch(/JobType = "Parametric"/);

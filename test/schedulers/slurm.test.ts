@@ -71,6 +71,7 @@ describeWith('a real Slurm', process.env.BULKFLOW_TEST_SLURM, () => {
     async function running(name, spec = {}) {
       await submit(name, sh(`echo "$SLURM_JOB_ID $SLURMD_NODENAME" >"$OUTSIDE/${name}"`, 'sleep 100'), {
         maxAttempts: 1,
+        maxInterruptions: 0,
         ...spec,
       });
       await expect.poll(() => user.lines(name)).toHaveLength(1);
