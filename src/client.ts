@@ -139,7 +139,7 @@ export class Bulkflow {
     const endpoint = await (await import('./embedded/services.js')).temporalUp(this.#here);
     const { installLog, runWorker } = await import('./worker.js');
     const { openSchedulers } = await import('./schedulers/registry.js');
-    const log = installLog(setting(env, 'BULKFLOW_LOG_LEVEL') ?? 'info');
+    const log = installLog(setting(env, 'BULKFLOW_LOG_LEVEL') ?? 'info', env);
     await runWorker({ ledger, endpoint, env, log, schedulers: openSchedulers(env) });
   }
 

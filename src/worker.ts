@@ -39,7 +39,7 @@ export interface WorkerSetup {
 }
 
 /** Makes the process's log, JSON lines on standard error, and sets up Temporal's log and metrics. Call it once. */
-export function installLog(level: string, env: Environment = process.env): Logger {
+export function installLog(level: string, env: Environment): Logger {
   const log = pino({ level, timestamp: stdTimeFunctions.isoTime }, destination({ dest: 2, sync: true }));
   const forward = ({ level: severity, message, meta: { error, ...meta } = {} }: LogEntry): void =>
     log[severity === 'ERROR' ? 'error' : 'warn']({ ...meta, err: error }, message);

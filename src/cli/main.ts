@@ -11,6 +11,8 @@ import { addServiceCommands } from './commands/services.js';
 import { addStatusCommands } from './commands/status.js';
 import { addSteeringCommands } from './commands/steering.js';
 import { addSubmitCommand } from './commands/submit.js';
+import { addTryCommand } from './commands/try.js';
+import { addReportCommand } from './commands/report.js';
 import { EXIT, tell } from './terminal.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
@@ -22,7 +24,9 @@ const program = new Command('bulkflow')
   .exitOverride();
 addInitCommand(program);
 addSubmitCommand(program);
+addTryCommand(program);
 addStatusCommands(program);
+addReportCommand(program);
 addJobCommands(program);
 addOutputCommands(program);
 addRepairCommands(program);

@@ -29,6 +29,7 @@ export async function submitRequest(surroundings: Surroundings, draft: Vetted): 
   const { ledger } = surroundings;
   const { name } = draft.spec;
   const jobs = draft.spec.input ? null : draft.spec.jobs;
+  for (const note of draft.notes) surroundings.tell(note);
   const earlier = await findRequest(ledger.db, name);
   if (earlier) checkSameSpec(earlier, draft);
   // Everything that can be wrong with the input is found before any service starts.

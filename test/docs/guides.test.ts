@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { describeWith } from '../support/real-parts.js';
 import { User } from '../support/user.js';
 import { follow } from './follow.js';
 

@@ -21,7 +21,7 @@ const stop = new AbortController();
 let ledger: Ledger, temporal: TestWorkflowEnvironment, bulkflow: Bulkflow, worker: Promise<void>;
 
 beforeAll(async () => {
-  const log = installLog('silent');
+  const log = installLog('silent', {});
   temporal = await TestWorkflowEnvironment.createLocal({
     server: {
       executable: { type: 'existing-path', path: process.env.BULKFLOW_TEMPORAL_BIN! },

@@ -7,14 +7,13 @@ import {
   type PurgeOptions,
   type Repairs,
 } from '../../client.js';
+import { shortRanges } from '../../system/figures.js';
 import { addRepairFlags } from '../flags.js';
 import { followToEnd } from '../progress.js';
 import { example, plural, print, printJson, tell, withBulkflow } from '../terminal.js';
 
 type ResubmitOptions = Repairs &
   Pick<JobFilter, 'cause' | 'site'> & { readonly failed?: true; readonly wait?: true };
-
-const RANGES_SHOWN = 200;
 
 export function addRepairCommands(program: Command): void {
   program
@@ -99,7 +98,7 @@ export function addRepairCommands(program: Command): void {
 function describe({ cause, count, jobs, sites, detail, logTail, repair }: FailureGroup): string {
   return [
     `${plural(count, 'job')}: ${cause}, ${detail}`,
-    `  jobs    ${jobs.length > RANGES_SHOWN ? `${jobs.slice(0, jobs.lastIndexOf(',', RANGES_SHOWN))},...` : jobs}`,
+    `  jobs    ${shortRanges(jobs)}`,
     `  sites   ${Object.entries(sites)
       .map(([site, failures]) => `${site} (${failures})`)
       .join(', ')}`,

@@ -5,7 +5,6 @@ import { printable } from '../../system/text.js';
 import { COUNTS, describeStatus } from '../status-text.js';
 import { example, print, printJson, table, tell, withBulkflow } from '../terminal.js';
 import { watch } from '../watch.js';
-import { addReportCommand } from './report.js';
 
 export function addStatusCommands(program: Command): void {
   program
@@ -40,8 +39,6 @@ export function addStatusCommands(program: Command): void {
     .argument('<name>')
     .addHelpText('after', example('bulkflow wait ttbar && echo all succeeded'))
     .action((name: string) => withBulkflow((bulkflow) => followToEnd(bulkflow, name)));
-
-  addReportCommand(program);
 }
 
 function describe(statuses: readonly Status[]): string {

@@ -4,7 +4,6 @@ import { describePlan } from '../plan-text.js';
 import { followToEnd } from '../progress.js';
 import { addSpecFlags, splitAtCommand } from '../spec-flags.js';
 import { example, plural, print, printJson, tell, withBulkflow } from '../terminal.js';
-import { addTryCommand } from './try.js';
 
 type Options = SpecInput & { readonly wait?: true; readonly dryRun?: true; readonly json?: true };
 
@@ -47,7 +46,6 @@ export function addSubmitCommand(program: Command): void {
       return wait && followToEnd(bulkflow, name);
     });
   });
-  addTryCommand(program);
 }
 
 function splitWords(words: readonly string[]): { file?: string; command?: string[] } {
