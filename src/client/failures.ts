@@ -2,6 +2,7 @@
 import { open } from 'node:fs/promises';
 import { RequestLayout } from '../model/layout.js';
 import { formatRanges } from '../model/ranges.js';
+import type { Resources } from '../model/spec.js';
 import type { Cause } from '../model/states.js';
 import type { Ledger } from '../store/ledger.js';
 import type { Request } from '../store/requests.js';
@@ -30,12 +31,20 @@ const TAIL_LINES = 5;
 
 /** Largest first. */
 export async function groupFailures(ledger: Ledger, request: Request): Promise<FailureGroup[]> {
-  const groups = new Map<string, { first: Attempt; jobs: number[]; sites: Map<string, number> }>();
-  for await (const { job, attempts } of selectJobs(ledger, request, { state: 'failed' })) {
+  const groups = new Map<
+    string,
+    { first: Attempt; had: Resources; jobs: number[]; sites: Map<string, number> }
+  >();
+  for await (const { job, attempts, resources } of selectJobs(ledger, request, { state: 'failed' })) {
     const last = attempts.at(-1);
     if (!last) continue;
     const key = `${last.cause} ${last.exitCode}`;
-    const group = groups.get(key) ?? { first: last, jobs: [], sites: new Map<string, number>() };
+    const group = groups.get(key) ?? {
+      first: last,
+      had: { ...request.spec.resources, ...resources },
+      jobs: [],
+      sites: new Map<string, number>(),
+    };
     groups.set(key, group);
     group.jobs.push(job);
     const site = printable(last.site ?? '');
@@ -44,12 +53,12 @@ export async function groupFailures(ledger: Ledger, request: Request): Promise<F
 
   const layout = new RequestLayout(ledger.home, request);
   const described = [...groups.values()].map(
-    async ({ first: { attempt, cause, exitCode, detail }, jobs, sites }) => {
+    async ({ first: { attempt, cause, exitCode, detail }, had, jobs, sites }) => {
       const id = { job: jobs[0] ?? 0, attempt };
       const logTail = (await tailOf(layout.log(id, 'stderr'))) || (await tailOf(layout.log(id, 'stdout')));
       const isWholeCause = [...groups.values()].filter(({ first }) => first.cause === cause).length === 1;
       const which = isWholeCause ? `--cause ${cause}` : formatRanges(jobs);
-      const repair = `bulkflow resubmit ${request.name} ${which}${moreResources(request, cause)}`;
+      const repair = `bulkflow resubmit ${request.name} ${which}${moreResources(had, cause)}`;
       return {
         cause,
         exitCode,
@@ -66,7 +75,7 @@ export async function groupFailures(ledger: Ledger, request: Request): Promise<F
 }
 
 /** Twice what was too little. */
-function moreResources({ spec: { resources } }: Request, cause: Cause | null): string {
+function moreResources(resources: Resources, cause: Cause | null): string {
   if (cause === 'memory') return ` --memory ${2 * (resources.memoryMiB ?? 2048)}MB`;
   return cause === 'timeout' && resources.timeMs ? ` --time ${Math.ceil(resources.timeMs / 500)}s` : '';
 }

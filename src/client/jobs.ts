@@ -3,12 +3,14 @@ import { InputError } from '../model/errors.js';
 import { identityOf } from '../model/identity.js';
 import { RequestLayout } from '../model/layout.js';
 import type { Charge } from '../model/retry.js';
+import type { ResourceChanges } from '../model/spec.js';
 import type { JobInput } from '../model/splitting.js';
 import { stateOf, type Cause, type JobState, type OutputFile } from '../model/states.js';
 import { parametersOf } from '../model/table.js';
 import { readRows } from '../sandbox/rows.js';
 import { readInputs } from '../store/elements.js';
 import { readHistories, type JobHistory } from '../store/history.js';
+import { ownResources } from '../store/jobs.js';
 import type { Ledger } from '../store/ledger.js';
 import { fileOf } from '../store/output-blocks.js';
 import type { Request } from '../store/requests.js';
@@ -47,6 +49,8 @@ export interface Job {
   readonly attempts: readonly Attempt[];
   readonly outputs: readonly Output[];
   readonly input?: JobInput;
+  /** What it asks for beyond its request's resources, after a retry or `resubmit` changed them. */
+  readonly resources?: ResourceChanges;
   /** Its row of the table. */
   readonly parameters?: Readonly<Record<string, string>>;
   /** Input files that its accepted attempt did not process. */
@@ -119,8 +123,9 @@ function toJob(request: Request, layout: RequestLayout, job: number, history: Jo
     path: layout.addressOf({ job, attempt: last }, { ...file, address }),
     storage,
   }));
+  const resources = history.job.Resources === null ? undefined : ownResources(history.job);
   const skipped = JSON.parse(history.attempts.at(-1)?.Skipped ?? '[]') as string[];
-  return { job, name, run, seed, bulk, index, state: stateOf(phase), attempts, outputs, skipped };
+  return { job, name, run, seed, bulk, index, state: stateOf(phase), attempts, outputs, skipped, resources };
 }
 
 export async function findLogs(
