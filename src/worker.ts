@@ -4,8 +4,9 @@ import { isIP } from 'node:net';
 import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker, type LogEntry } from '@temporalio/worker';
 import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
+import { DiskWatch } from './activities/disk-watch.js';
 import { createActivities } from './activities/index.js';
-import { reviveWorkflows } from './activities/revive.js';
+import { RECONCILE_INTERVAL_MS, Reconciler } from './activities/reconciler.js';
 import type { Services } from './activities/services.js';
 import { applySiteFeed } from './activities/site-feed.js';
 import { withTemporal } from './embedded/connection.js';
@@ -16,6 +17,7 @@ import { taskQueueOf } from './model/messages.js';
 import type { Schedulers } from './schedulers/registry.js';
 import type { Ledger } from './store/ledger.js';
 import { REPORT_INTERVAL_MS, reportWorker, retireWorker } from './store/workers.js';
+import { renewClaim } from './system/claim.js';
 import type { Environment } from './system/environment.js';
 import { builtFile } from './system/files.js';
 import { listenAddress } from './system/listen-address.js';
@@ -23,8 +25,7 @@ import { repeat } from './system/loop.js';
 import { thisProcess } from './system/processes.js';
 import { Turns } from './system/turns.js';
 
-const REVIVE_INTERVAL_MS = 10_000;
-
+const UNWRITTEN_LOG_BYTES = 2 ** 20;
 /** The feed itself is renewed this often. */
 const SITE_FEED_INTERVAL_MS = 15 * 60_000;
 
@@ -40,7 +41,12 @@ export interface WorkerSetup {
 
 /** Makes the process's log, JSON lines on standard error, and sets up Temporal's log and metrics. Call it once. */
 export function installLog(level: string, env: Environment): Logger {
-  const log = pino({ level, timestamp: stdTimeFunctions.isoTime }, destination({ dest: 2, sync: true }));
+  // A full disk costs log lines, not the worker.
+  const lines = destination({ dest: 2, sync: true, maxLength: UNWRITTEN_LOG_BYTES }).on(
+    'error',
+    () => undefined,
+  );
+  const log = pino({ level, timestamp: stdTimeFunctions.isoTime }, lines);
   const forward = ({ level: severity, message, meta: { error, ...meta } = {} }: LogEntry): void =>
     log[severity === 'ERROR' ? 'error' : 'warn']({ ...meta, err: error }, message);
   const address = listenAddress(env, 'BULKFLOW_TEMPORAL_METRICS_ADDRESS');
@@ -70,7 +76,15 @@ export async function runWorker({
   const metrics = await metricsServer(ledger, env, log);
   // Never closed: a call that is waiting for its retry would then throw from a timer. Idle, it holds no process open.
   const temporal = new Client({ connection: Connection.lazy(options), namespace });
-  const services = { ledger, schedulers, temporal, log, turns: new Turns(), atlas: new Atlas(env) };
+  const services = {
+    ledger,
+    schedulers,
+    temporal,
+    log,
+    turns: new Turns(),
+    disks: new DiskWatch(),
+    atlas: new Atlas(env),
+  };
   const connection = await NativeConnection.connect(options);
   const worker = await Worker.create({
     connection,
@@ -107,14 +121,20 @@ async function keepHouse(services: Services, endpoint: Endpoint, signal: AbortSi
   const every = (intervalMs: number, chore: () => Promise<void>): Promise<void> =>
     repeat(chore, { busyMs: intervalMs, quietMs: intervalMs, signal, onError });
 
+  const reconciler = new Reconciler(services);
   await Promise.all([
     every(REPORT_INTERVAL_MS, async () => {
       const problem = await withTemporal(endpoint, () => Promise.resolve(undefined)).catch(messageOf);
-      await reportWorker(services.ledger.db, { ...thisProcess(), problem });
+      await reportWorker(services.ledger.db, { ...thisProcess(), home: services.ledger.home, problem });
     }),
     every(SITE_FEED_INTERVAL_MS, async () => {
       await applySiteFeed(services.ledger.db, services.atlas.env);
     }),
-    every(REVIVE_INTERVAL_MS, () => reviveWorkflows(services)),
+    every(RECONCILE_INTERVAL_MS, () => reconciler.pass()),
+    every(REPORT_INTERVAL_MS, async () => {
+      if (await renewClaim(services.ledger.home)) return;
+      services.log.error('Another host has taken over the home');
+      process.exit(1);
+    }),
   ]);
 }

@@ -1,8 +1,10 @@
+import { messageOf } from '../model/errors.js';
 import { RequestLayout } from '../model/layout.js';
 import type { BulkId, BulkProgress } from '../model/messages.js';
 import type { RetryPolicy } from '../model/retry.js';
 import { beginCleanup, finishCleanup, getBulk, isSettled, registerJobs, updateBulk } from '../store/bulks.js';
 import { markChildrenStarted, nextChildren, type Child } from '../store/children.js';
+import { holdRequest } from '../store/holds.js';
 import { killDoomed, killJobs } from '../store/kills.js';
 import { getRequest, withRequest } from '../store/requests.js';
 import { findSubmissions, UNSETTLED } from '../store/submissions.js';
@@ -59,9 +61,14 @@ export function bulkActivities(services: Services): BulkActivities {
 
     buildTarball: (id) =>
       withHeartbeat(async () => {
-        if ((await getBulk(db, id)).state !== 'registered') return;
+        const { state, generation } = await getBulk(db, id);
+        if (state !== 'registered') return;
         const desk = await deskOf(id);
-        await ensureTarball(desk, id.bulk, desk.request.spec.sandboxVersion);
+        const terms = { bulk: id.bulk, generation, sandboxVersion: desk.request.spec.sandboxVersion };
+        // Submission tries again, and it is there that a kill can end the wait.
+        await ensureTarball(desk, terms).catch((error: unknown) =>
+          holdRequest(db, id.request, messageOf(error)),
+        );
       }),
 
     submitBulk: (id) =>
@@ -90,17 +97,21 @@ export function bulkActivities(services: Services): BulkActivities {
     cleanUp: (id) =>
       withHeartbeat(async () => {
         const desk = await deskOf(id);
+        const { state, generation } = await getBulk(db, id);
+        // A repeat may find that resubmit has opened the bulk again.
+        if (state !== 'settled' && state !== 'cleaning') return;
         await beginCleanup(db, id);
+        const own = { bulk: id.bulk, generation };
         // A command that timed out may have been carried out after its submission was first discarded.
         const unstarted = await findSubmissions(db, id.request, {
-          bulk: id.bulk,
+          ...own,
           states: [...UNSETTLED, 'discarded'],
         });
         const strays = unstarted.map((submission) => describeSubmission(desk, submission));
         if (strays.length > 0) await desk.scheduler.discard(strays);
-        await desk.scheduler.release?.(await recordedSubmissions(desk, id.bulk));
-        await remove(desk.layout.cache(id.bulk));
-        await finishCleanup(db, id);
+        await desk.scheduler.release?.(await recordedSubmissions(desk, own));
+        await remove(desk.layout.ofGeneration(generation).cache(id.bulk));
+        await finishCleanup(db, id, generation);
       }),
   };
 }

@@ -7,6 +7,7 @@ import type { Scheduler } from '../schedulers/scheduler.js';
 import type { Ledger } from '../store/ledger.js';
 import type { Request } from '../store/requests.js';
 import type { Turns } from '../system/turns.js';
+import type { DiskWatch } from './disk-watch.js';
 
 /** What the worker hands to every activity factory. */
 export interface Services {
@@ -15,6 +16,7 @@ export interface Services {
   readonly atlas: Atlas;
   readonly temporal: Client;
   readonly log: Logger;
+  readonly disks: DiskWatch;
   /** A request makes one call at a time that changes its scheduler, so that many bulks do not flood it. */
   readonly turns: Turns;
 }

@@ -6,12 +6,12 @@ import type { Site, SiteMap, SiteRoute } from '../model/site-map.js';
 import type { RequestSpec } from '../model/spec.js';
 import type { Prepared, Scheduler, Slots, Submission } from '../schedulers/scheduler.js';
 import type { LiveAttempt } from '../store/attempts.js';
-import { findSubmissions, type StoredSubmission } from '../store/submissions.js';
+import { findSubmissions, type StoredSubmission, type SubmissionFilter } from '../store/submissions.js';
 import type { Desk } from './services.js';
 
-/** What a submission was planned with. Without the last two, it has the request's. */
+/** What a submission was planned with. What is left out is as the request began. */
 type Terms = Pick<StoredSubmission, 'key' | 'bulk' | 'indices' | 'jobsPerSlot' | 'sites'> &
-  Partial<Pick<StoredSubmission, 'resources' | 'sandboxVersion'>>;
+  Partial<Pick<StoredSubmission, 'generation' | 'resources' | 'sandboxVersion'>>;
 
 export function specOf({ spec }: Pick<Desk['request'], 'spec'>, terms: Terms): RequestSpec {
   const { resources = spec.resources, sandboxVersion = spec.sandboxVersion } = terms;
@@ -19,12 +19,13 @@ export function specOf({ spec }: Pick<Desk['request'], 'spec'>, terms: Terms): R
 }
 
 export function describeSubmission(
-  { request, layout }: { readonly request: Pick<Desk['request'], 'spec'>; readonly layout: Desk['layout'] },
+  desk: { readonly request: Pick<Desk['request'], 'spec'>; readonly layout: Desk['layout'] },
   terms: Terms,
 ): Submission {
-  const { key, bulk, indices, jobsPerSlot, sites } = terms;
+  const { key, bulk, indices, jobsPerSlot, sites, generation = 0 } = terms;
+  const layout = desk.layout.ofGeneration(generation);
   const directory = layout.submission(bulk, key);
-  const spec = specOfSlot(specOf(request, terms), jobsPerSlot);
+  const spec = specOfSlot(specOf(desk.request, terms), jobsPerSlot);
   return {
     key,
     bulk,
@@ -37,9 +38,9 @@ export function describeSubmission(
   };
 }
 
-export async function recordedSubmissions(desk: Desk, bulk?: number): Promise<Prepared[]> {
+export async function recordedSubmissions(desk: Desk, filter: SubmissionFilter = {}): Promise<Prepared[]> {
   const stored = await findSubmissions(desk.ledger.db, desk.request.name, {
-    bulk,
+    ...filter,
     states: ['recorded', 'started'],
   });
   return stored.map((submission) => ({

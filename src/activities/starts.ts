@@ -1,10 +1,8 @@
 /** Starts the workflows that have no parent. Each start is safe to repeat. */
 import type { Client, WorkflowStartOptions } from '@temporalio/client';
-import { searchAttributes, taskQueueOf, workflowIds, type Signals } from '../model/messages.js';
+import { searchAttributes, taskQueueOf, workflowIds, type BulkId, type Signals } from '../model/messages.js';
 import type { RequestSpec } from '../model/spec.js';
-import type { Ledger } from '../store/ledger.js';
 import type { Request } from '../store/requests.js';
-import { reopenedBulks } from '../store/resubmissions.js';
 
 export async function startRequest(temporal: Client, storeId: string, spec: RequestSpec): Promise<void> {
   await temporal.workflow.start('RequestWorkflow', {
@@ -33,34 +31,19 @@ export async function startCompanions(temporal: Client, storeId: string, request
   if (!published) await start('RegistrationWorkflow', workflowIds.registration(name));
 }
 
-export async function startReopenedBulks(
-  temporal: Client,
-  { db, storeId }: Ledger,
-  request: string,
-): Promise<void> {
-  for (const id of await reopenedBulks(db, request)) {
-    await temporal.workflow.start('BulkJobWorkflow', {
-      workflowId: workflowIds.bulk(id),
-      taskQueue: taskQueueOf(storeId),
-      workflowIdConflictPolicy: 'USE_EXISTING',
-      args: [id],
-      staticSummary: `Bulk ${id.bulk}, resubmitted`,
-      typedSearchAttributes: [
-        { key: searchAttributes.request, value: request },
-        { key: searchAttributes.bulk, value: id.bulk },
-      ],
-    });
-  }
-}
-
-export async function startMissingWorkflows(
-  temporal: Client,
-  ledger: Ledger,
-  request: Request,
-): Promise<void> {
-  await startRequest(temporal, ledger.storeId, request.spec);
-  await startReopenedBulks(temporal, ledger, request.name);
-  await startCompanions(temporal, ledger.storeId, request);
+/** For a bulk whose workflow has ended or is lost. It goes on from wherever the ledger says the bulk is. */
+export async function restartBulk(temporal: Client, storeId: string, id: BulkId): Promise<void> {
+  await temporal.workflow.start('BulkJobWorkflow', {
+    workflowId: workflowIds.bulk(id),
+    taskQueue: taskQueueOf(storeId),
+    workflowIdConflictPolicy: 'USE_EXISTING',
+    args: [id],
+    staticSummary: `Bulk ${id.bulk}, taken up again`,
+    typedSearchAttributes: [
+      { key: searchAttributes.request, value: id.request },
+      { key: searchAttributes.bulk, value: id.bulk },
+    ],
+  });
 }
 
 function trackerOptions(storeId: string, scheduler: string): WorkflowStartOptions {

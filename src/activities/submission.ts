@@ -40,6 +40,8 @@ export function submitDue(given: Desk, bulk: number): Promise<void> {
     const desk = { ...given, request: await getRequest(db, name) };
     if (!maySubmit(desk.request)) return;
     try {
+      const problem = await desk.disks.problemOf(desk);
+      if (problem) throw new Error(problem);
       await settleLeftovers(desk, bulk);
       while (await submitOnce(desk, bulk));
       if (desk.request.hold) await endHold(db, name);
@@ -87,30 +89,42 @@ async function prepare(desk: Desk, planned: Planned): Promise<string> {
 
 /** Builds the tarball that a bulk's jobs share, unless it is there. An updated sandbox needs another. */
 export async function ensureTarball(
-  { ledger: { db }, layout, request: { name } }: Desk,
-  number: number,
-  version: number,
+  desk: Desk,
+  terms: Pick<StoredSubmission, 'bulk' | 'generation' | 'sandboxVersion'>,
 ): Promise<void> {
-  if (existsSync(layout.tarball(number, version))) return;
-  const id = { request: name, bulk: number };
+  const { generation, sandboxVersion } = terms;
+  const { db } = desk.ledger;
+  const layout = desk.layout.ofGeneration(generation);
+  if (existsSync(layout.tarball(terms.bulk, sandboxVersion))) return;
+  const id = { request: desk.request.name, bulk: terms.bulk };
   const bulk = await getBulk(db, id);
   // Read after the bulk was claimed, so that it covers any jobs that were added.
-  const { spec } = await getRequest(db, name);
+  const { spec } = await getRequest(db, id.request);
   await buildTarball(
     layout,
-    { ...spec, sandboxVersion: version },
+    { ...spec, sandboxVersion },
     bulk,
-    spec.input && (await readInputs(db, name, bulk.jobs)),
+    spec.input && (await readInputs(db, id.request, bulk.jobs)),
   );
-  // A worker that was frozen may have finished this only after the cleanup.
-  if ((await getBulk(db, id)).state.startsWith('clean')) await remove(layout.cache(number));
+  await removeIfCleaned(desk, terms);
+}
+
+/** A worker that was frozen may write a bulk's files only after its cleanup. */
+async function removeIfCleaned(
+  { ledger, layout, request }: Desk,
+  { bulk, generation }: Pick<StoredSubmission, 'bulk' | 'generation'>,
+): Promise<void> {
+  const now = await getBulk(ledger.db, { request: request.name, bulk });
+  if (now.generation > generation || now.state.startsWith('clean'))
+    await remove(layout.ofGeneration(generation).cache(bulk));
 }
 
 async function writeNodeFiles(desk: Desk, planned: Planned, script: string): Promise<void> {
-  const { request, layout, scheduler } = desk;
+  const { request, scheduler } = desk;
   const { bulk, manifest, sites } = planned;
+  const layout = desk.layout.ofGeneration(planned.generation);
   const spec = specOf(request, planned);
-  await ensureTarball(desk, bulk, spec.sandboxVersion);
+  await ensureTarball(desk, planned);
   const archive = scheduler.fetch && RESULT_ARCHIVE;
   const container = scheduler.startsContainers ? undefined : spec.resources.container;
   const text = await renderLauncher({
@@ -140,6 +154,7 @@ async function discard(desk: Desk, stored: StoredSubmission): Promise<void> {
   await desk.scheduler.discard([submission]);
   await change(desk, (locked) => markDiscarded(locked, stored.key));
   await remove(submission.directory);
+  await removeIfCleaned(desk, stored);
 }
 
 /** Finishes what an error or a crash left half done. What was never recorded is not resumed, but replaced. */

@@ -9,7 +9,9 @@ import { proxyTimeLeft } from '../schedulers/proxy.js';
 import { openSchedulers, type SchedulerChoice } from '../schedulers/registry.js';
 import { openLedger, type Ledger } from '../store/ledger.js';
 import { openRequests, type Request } from '../store/requests.js';
+import { homeProblem } from '../store/shared-home.js';
 import { liveWorkers } from '../store/workers.js';
+import { writeProblem } from '../system/disk.js';
 import { homeOf, setting, type Environment } from '../system/environment.js';
 
 export interface Finding {
@@ -46,6 +48,7 @@ export async function diagnose(env: Environment, scheduler: string | undefined):
     const choices = await schedulersInUse(env, scheduler, requests);
     const findings = await Promise.all([
       examine('temporal', () => checkTemporal(env), 'Run bulkflow up, or check TEMPORAL_ADDRESS.'),
+      ledger ? examine('home', () => checkHome(ledger)) : [],
       ledger ? examine('worker', () => checkWorker(ledger)) : [],
       checkSchedulers(env, choices, requests),
     ]);
@@ -61,6 +64,12 @@ async function checkTemporal(env: Environment): Promise<string> {
   const { address, namespace } = endpoint;
   await withTemporal(endpoint, (temporal) => temporal.workflowService.describeNamespace({ namespace }));
   return `answers at ${address}`;
+}
+
+async function checkHome(ledger: Ledger): Promise<string> {
+  const problem = (await homeProblem(ledger)) ?? (await writeProblem(ledger.home));
+  if (problem) throw new Error(problem);
+  return `${ledger.home} takes files, and no worker has another`;
 }
 
 async function checkWorker(ledger: Ledger): Promise<string> {

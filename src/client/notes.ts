@@ -1,19 +1,21 @@
 import prettyMs from 'pretty-ms';
 import { isFinal } from '../model/states.js';
 import { liveAttempts } from '../store/attempts.js';
+import type { Ledger } from '../store/ledger.js';
 import { blocksOf } from '../store/output-blocks.js';
 import { unplaceableJobs } from '../store/placement.js';
 import type { Request } from '../store/requests.js';
 import { readSiteHealth } from '../store/site-health.js';
-import type { Database } from '../store/tables.js';
+import { spaceProblem } from '../system/disk.js';
 
 const REASONS_SHOWN = 5;
 
 /** Sentences on what the request waits for, or has ignored. */
-export async function notesOn(db: Database, request: Request): Promise<string[]> {
+export async function notesOn({ db, home }: Ledger, request: Request): Promise<string[]> {
   const { name, state } = request;
   const notes = [request.notice, request.queueNote].flatMap((note) => note ?? []);
-  const reason = request.hold?.reason.replace(/\.$/, '');
+  // On a full disk the worker may have been unable to record that.
+  const reason = request.hold?.reason.replace(/\.$/, '') ?? (isFinal(state) ? undefined : spaceProblem(home));
   if (state === 'paused') notes.push(`It is paused: ${reason}. Go on with: bulkflow resume ${name}`);
   else if (reason) notes.push(`Submission waits, and spends no attempts: ${reason}.`);
   if (request.canary !== undefined && state === 'running' && request.unreleasedJobs > 0) {

@@ -1,5 +1,5 @@
 /** Mends a request, or some of its jobs. */
-import { startMissingWorkflows } from '../activities/starts.js';
+import { startCompanions, startRequest } from '../activities/starts.js';
 import { withTemporal } from '../embedded/connection.js';
 import type { Endpoint } from '../embedded/endpoint.js';
 import { up, type Surroundings } from '../embedded/services.js';
@@ -73,9 +73,11 @@ export async function resubmit(
 /** Saves waiting for a worker, which starts whatever this does not get to. */
 export async function wake(ledger: Ledger, endpoint: Endpoint, name: string): Promise<void> {
   const request = await getRequest(ledger.db, name);
-  await withTemporal(endpoint, (temporal) => startMissingWorkflows(temporal, ledger, request)).catch(
-    () => undefined,
-  );
+  await withTemporal(endpoint, async (temporal) => {
+    if (isFinal(request.state)) return;
+    await startRequest(temporal, ledger.storeId, request.spec);
+    await startCompanions(temporal, ledger.storeId, request);
+  }).catch(() => undefined);
 }
 
 export async function resume(
@@ -89,6 +91,7 @@ export async function resume(
     await amendResources(locked, changes);
     await resumeRequest(locked);
   });
+  await wake(surroundings.ledger, (await up(surroundings)).endpoint, request.name);
 }
 
 export async function killJobs(

@@ -35,13 +35,13 @@ const OUTAGE_LIMIT_MS = 15_000;
 const INITIAL_OUTAGE_LIMIT_MS = 2000;
 
 export async function readStatus(
-  { db }: Ledger,
+  ledger: Ledger,
   name: string,
-  trendsOf = (request: Request): Promise<Trends> => readTrends(db, request),
+  trendsOf = (request: Request): Promise<Trends> => readTrends(ledger.db, request),
 ): Promise<Status> {
-  const { request, counts } = await countJobs(db, name);
+  const { request, counts } = await countJobs(ledger.db, name);
   const { state, bulkSize } = request;
-  const notes = await notesOn(db, request);
+  const notes = await notesOn(ledger, request);
   const { jobsPerSecond, sites } = await trendsOf(request);
   const left = counts.total - doneOf(counts);
   const isHeadingForEnd = state === 'running' && request.planned && !request.killed && left > 0;

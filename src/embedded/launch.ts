@@ -4,8 +4,9 @@ import { UnavailableError } from '../model/errors.js';
 import type { Environment } from '../system/environment.js';
 import { pause } from '../system/loop.js';
 import { isAlive, startDaemon, type Daemon, type ProcessId } from '../system/processes.js';
+import { updateState, type EmbeddedState } from './state.js';
 
-type Service = 'temporal' | 'worker';
+type Service = 'temporal' | 'worker' | 'keeper';
 
 const START_LIMIT_MS = 60_000;
 
@@ -16,9 +17,12 @@ export async function launch(
   service: Service,
   command: Daemon['command'],
   env: Environment,
-): Promise<ProcessId | undefined> {
+  stateWith: (process: ProcessId) => EmbeddedState,
+): Promise<ProcessId> {
   await mkdir(join(home, 'logs'), { recursive: true });
-  return startDaemon({ command, env, directory: home, logFile: logFile(home, service) });
+  return startDaemon({ command, env, directory: home, logFile: logFile(home, service) }, (process) =>
+    updateState(home, stateWith(process)),
+  );
 }
 
 /** Fails with the end of the service's log if it dies or takes too long. */

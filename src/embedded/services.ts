@@ -1,17 +1,25 @@
 /** `up` and `down`. */
 import { UnavailableError } from '../model/errors.js';
 import type { Ledger } from '../store/ledger.js';
+import { settleInHome } from '../store/shared-home.js';
 import { liveWorkers } from '../store/workers.js';
+import { claimHome, refuseIfClaimedElsewhere, releaseClaim } from '../system/claim.js';
 import { homeOf, type Environment } from '../system/environment.js';
 import { builtFile, prepareHome } from '../system/files.js';
 import { isAlive, isHere, stopGroup, type ProcessId } from '../system/processes.js';
 import { registerSearchAttributes, withTemporal } from './connection.js';
 import { clusterEndpoint, findEndpoint, type Endpoint } from './endpoint.js';
 import { launch, untilReady } from './launch.js';
-import { readState, updateState, withServicesLock } from './state.js';
+import {
+  readState,
+  servicesIn,
+  STOP_GRACE_MS,
+  stopServices,
+  updateState,
+  withServicesLock,
+  type EmbeddedState,
+} from './state.js';
 import { ensureTemporal } from './temporal-server.js';
-
-const STOP_GRACE_MS = 10_000;
 
 export interface Surroundings {
   readonly ledger: Ledger;
@@ -42,10 +50,12 @@ export function up(surroundings: Surroundings): Promise<Running> {
   return withServicesLock(ledger.home, async () => {
     const endpoint = await reachTemporal(surroundings);
     const worker = await ensureWorker(surroundings, endpoint);
-    const server = (await clusterEndpoint(ledger.home, env))
-      ? undefined
-      : (await readState(ledger.home)).temporal;
-    return { endpoint, pids: { temporal: server?.process?.pid ?? null, worker: worker?.pid ?? null } };
+    const isEmbedded = !(await clusterEndpoint(ledger.home, env));
+    const { temporal } = await ensureKeeper(surroundings, isEmbedded);
+    return {
+      endpoint,
+      pids: { temporal: (isEmbedded && temporal?.process?.pid) || null, worker: worker?.pid ?? null },
+    };
   });
 }
 
@@ -54,14 +64,34 @@ export async function down(env: Environment): Promise<void> {
   const home = homeOf(env);
   await prepareHome(home);
   await withServicesLock(home, async () => {
-    const { temporal, worker } = await readState(home);
-    if (worker) await stopGroup(worker.process, STOP_GRACE_MS);
-    if (temporal?.process) await stopGroup(temporal.process, STOP_GRACE_MS);
+    await stopServices(await readState(home));
+    await releaseClaim(home);
   });
+  await refuseIfClaimedElsewhere(home);
 }
 
-async function reachTemporal({ ledger: { home }, env, tell }: Surroundings): Promise<Endpoint> {
-  if (!(await clusterEndpoint(home, env))) await ensureTemporal(home, env, tell);
+/** It restarts what the state names, so a dead server that a cluster has replaced is struck off. */
+async function ensureKeeper(
+  { ledger: { home }, env }: Surroundings,
+  isEmbedded: boolean,
+): Promise<EmbeddedState> {
+  const { temporal } = await readState(home);
+  if (!isEmbedded && temporal?.process && !isAlive(temporal.process))
+    await updateState(home, { temporal: { ...temporal, process: undefined } });
+  const state = await readState(home);
+  if (servicesIn(state).length > 0 && !(state.keeper && isAlive(state.keeper))) {
+    const command = [process.execPath, builtFile('embedded/keeper-main.js')] as const;
+    await launch(home, 'keeper', command, { ...env, BULKFLOW_HOME: home }, (keeper) => ({ keeper }));
+  }
+  return state;
+}
+
+async function reachTemporal({ ledger, env, tell }: Surroundings): Promise<Endpoint> {
+  const { home } = ledger;
+  const isEmbedded = !(await clusterEndpoint(home, env));
+  if (isEmbedded || !ledger.isShared) await claimHome(home);
+  await settleInHome(ledger);
+  if (isEmbedded) await ensureTemporal(home, env, tell);
   const endpoint = await findEndpoint(home, env);
   if (!endpoint) throw new UnavailableError('The embedded Temporal server left no address');
   await withTemporal(endpoint, registerSearchAttributes);
@@ -86,13 +116,16 @@ async function ensureWorker(
   }
   if (!running) {
     const others = await liveWorkers(db);
-    if (others.length > 0) return others.find(isHere);
+    if (others.length > 0) {
+      if (worker) await updateState(home, { worker: undefined });
+      return others.find(isHere);
+    }
     const command = [process.execPath, builtFile('cli/main.js'), 'worker'] as const;
-    running = await launch(home, 'worker', command, { ...env, BULKFLOW_HOME: home });
-    if (running)
-      await updateState(home, { worker: { process: running, storeId, temporalAddress: endpoint.address } });
+    running = await launch(home, 'worker', command, { ...env, BULKFLOW_HOME: home }, (started) => ({
+      worker: { process: started, storeId, temporalAddress: endpoint.address },
+    }));
   }
-  const pid = running?.pid;
+  const pid = running.pid;
   await untilReady(home, 'worker', running, async () =>
     (await liveWorkers(db)).some((live) => isHere(live) && live.pid === pid && !live.problem),
   );

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import getPort from 'get-port';
 import { searchAttributes } from '../model/messages.js';
 import type { Environment } from '../system/environment.js';
-import { isAlive } from '../system/processes.js';
+import { isAlive, type ProcessId } from '../system/processes.js';
 import { launch, untilReady } from './launch.js';
-import { LOOPBACK, readState, updateState } from './state.js';
+import { LOOPBACK, readState, type EmbeddedState } from './state.js';
 import { findTemporal } from './temporal-executable.js';
 
 const ATTRIBUTE_TYPES = { KEYWORD: 'Keyword', INT: 'Int' };
@@ -45,12 +45,12 @@ export async function ensureTemporal(
     const port = await getPort({ host: LOOPBACK, port: temporal?.port });
     const uiPort = await getPort({ host: LOOPBACK, port: temporal?.uiPort });
     const command = [executable, ...serverArguments(port, uiPort)] as const;
+    const stateWith = (process: ProcessId): EmbeddedState => ({ temporal: { port, uiPort, process } });
     temporal = {
       port,
       uiPort,
-      process: await launch(home, 'temporal', command, { HOME: home, GOGC: '200' }),
+      process: await launch(home, 'temporal', command, { HOME: home, GOGC: '200' }, stateWith),
     };
-    await updateState(home, { temporal });
   }
   const { port, uiPort } = temporal;
   await untilReady(home, 'temporal', temporal.process, async () => (await listens(port)) && listens(uiPort));

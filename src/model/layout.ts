@@ -13,12 +13,32 @@ export function attemptFolder({ job, attempt }: AttemptId): string {
   return `jobs/${shard(job)}/attempt-${attempt}`;
 }
 
+interface Owner {
+  readonly name: string;
+  readonly key: string;
+}
+
 export class RequestLayout {
   readonly root: string;
+  readonly #home: string;
+  readonly #request: Owner;
+  readonly #generation: number;
 
   /** The random key keeps two submissions that race for one name out of each other's folder. */
-  constructor(home: string, request: { readonly name: string; readonly key: string }) {
+  constructor(home: string, request: Owner, generation: number = 0) {
+    this.#home = home;
+    this.#request = request;
+    this.#generation = generation;
     this.root = join(home, 'requests', `${request.name}.${request.key}`);
+  }
+
+  /** A bulk that is opened again gets a new cache area, which a late cleanup of the old one cannot touch. */
+  ofGeneration(generation: number): RequestLayout {
+    return new RequestLayout(this.#home, this.#request, generation);
+  }
+
+  get jobs(): string {
+    return join(this.root, 'jobs');
   }
 
   get snapshot(): string {
@@ -36,7 +56,7 @@ export class RequestLayout {
 
   /** A bulk's cache area: everything that its cleanup removes. */
   cache(bulk: number): string {
-    return join(this.caches, shard(bulk));
+    return join(this.caches, shard(bulk) + (this.#generation > 0 ? `.${this.#generation}` : ''));
   }
 
   /** The user's files, compressed. Each update of the sandbox adds a version. */

@@ -2,7 +2,7 @@
  * What workflows are called, given and told. Inputs and signals carry ids and numbers only: histories stay
  * small, and reaching Temporal's port is not enough to make a worker run a command.
  */
-import type { Cause, FinalState } from './states.js';
+import { isFinal, type Cause, type FinalState } from './states.js';
 
 export interface BulkId {
   readonly request: string;
@@ -41,6 +41,10 @@ export interface Outcome {
   readonly failures: number;
   readonly cause?: Cause;
   readonly exitCode?: number;
+}
+
+export function isOutcome({ attempt, failures, state }: Outcome): boolean {
+  return Number.isInteger(attempt) && Number.isInteger(failures) && isFinal(state);
 }
 
 export interface BulkProgress {

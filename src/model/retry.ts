@@ -41,7 +41,7 @@ export function finality(
 }
 
 export function isInterruption(cause: Cause): boolean {
-  return cause === 'preempted' || cause === 'node-failure';
+  return cause === 'preempted' || cause === 'node-failure' || cause === 'disk';
 }
 
 /** Twice the memory or time that was too little, up to its cap. */

@@ -45,6 +45,7 @@ export const CAUSES = [
   'memory',
   'preempted',
   'node-failure',
+  'disk',
   'cancelled',
   'held',
   'aborted',

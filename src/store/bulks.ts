@@ -189,10 +189,11 @@ export function beginCleanup(db: Database, id: BulkId): Promise<void> {
 }
 
 /** Records that the bulk's files are gone. The jobs' history stays. */
-export function finishCleanup(db: Database, id: BulkId): Promise<void> {
+export function finishCleanup(db: Database, id: BulkId, generation: number): Promise<void> {
   return withRequest(db, id.request, async (locked) => {
     const { trx, request } = locked;
-    if ((await getBulk(trx, id)).state !== 'cleaning') return;
+    const bulk = await getBulk(trx, id);
+    if (bulk.state !== 'cleaning' || bulk.generation !== generation) return;
     await trx
       .deleteFrom('bf_Submission')
       .where('Request', '=', id.request)

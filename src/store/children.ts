@@ -1,10 +1,11 @@
 /** Which jobs have a workflow of their own. */
 import { isDeepStrictEqual } from 'node:util';
-import { workflowIds, type BulkId, type Outcome } from '../model/messages.js';
+import type { BulkId, Outcome } from '../model/messages.js';
 import { updateBulk } from './bulks.js';
 import { announce, jobsOf, outcomesOf, readJobs, updateJobs } from './jobs.js';
-import { post } from './outbox.js';
+import { post, toBulk } from './outbox.js';
 import type { Locked } from './requests.js';
+import type { Database } from './tables.js';
 
 export interface Child {
   readonly job: number;
@@ -45,23 +46,20 @@ export async function nextChildren(locked: Locked, id: BulkId, limit: number): P
   return { toStart, inLine };
 }
 
+export async function frontOfLine(db: Database, request: string): Promise<number[]> {
+  const line = db.selectFrom('bf_Bulk').select('Bulk').where('Request', '=', request).where('InLine', '=', 1);
+  return (await line.orderBy('Bulk').limit(BULKS_AT_A_TIME).execute()).map((row) => row.Bulk);
+}
+
 /** Joins or leaves the line, and says whether the bulk may go ahead. */
 async function takeTurn(locked: Locked, id: BulkId, inLine: boolean): Promise<boolean> {
-  const front = async (): Promise<number[]> => {
-    const line = locked.trx
-      .selectFrom('bf_Bulk')
-      .select('Bulk')
-      .where('Request', '=', id.request)
-      .where('InLine', '=', 1);
-    return (await line.orderBy('Bulk').limit(BULKS_AT_A_TIME).execute()).map((row) => row.Bulk);
-  };
-  const before = await front();
+  const before = await frontOfLine(locked.trx, id.request);
   await updateBulk(locked, id.bulk, { InLine: inLine ? 1 : 0 });
-  const after = await front();
+  const after = await frontOfLine(locked.trx, id.request);
   const movedUp = after.filter((bulk) => bulk !== id.bulk && !before.includes(bulk));
   await post(
     locked,
-    movedUp.map((bulk) => ({ workflowId: workflowIds.bulk({ ...id, bulk }), signal: 'turnCame', args: [] })),
+    movedUp.map((bulk) => ({ ...toBulk(locked, bulk), signal: 'turnCame', args: [] })),
   );
   return !inLine || after.includes(id.bulk);
 }

@@ -6,7 +6,7 @@ import { nextProgressAt, workflowIds, type Outcome } from '../model/messages.js'
 import type { ResourceChanges } from '../model/spec.js';
 import { isFinal, type FinalState } from '../model/states.js';
 import { getBulk, updateBulk } from './bulks.js';
-import { notifyRequest, post, type Message } from './outbox.js';
+import { notifyRequest, post, toBulk, type Message } from './outbox.js';
 import type { Locked } from './requests.js';
 import { ROWS_PER_STATEMENT, type Database, type JobRow, type Tables } from './tables.js';
 import { RESUBMISSION, setFlag } from './triggers.js';
@@ -73,7 +73,7 @@ export async function announce(locked: Locked, jobs: readonly JobRow[]): Promise
   }));
   const unattended = jobs.filter((job) => !job.HasWorkflow && job.State === 'undecided');
   const toBulks = [...new Set(unattended.map((job) => job.Bulk))].map((bulk): Message => ({
-    workflowId: workflowIds.bulk({ request, bulk }),
+    ...toBulk(locked, bulk),
     signal: 'jobsFailed',
     args: [],
   }));
@@ -112,8 +112,7 @@ export async function finishJobs(
       )
     ) {
       await updateBulk(locked, bulk, { State: 'settled', ChargedSite: null });
-      const workflowId = workflowIds.bulk({ request: request.name, bulk });
-      await post(locked, [{ workflowId, signal: 'bulkSettled', args: [] }]);
+      await post(locked, [{ ...toBulk(locked, bulk), signal: 'bulkSettled', args: [] }]);
     }
   }
   await notifyRequest(locked);
@@ -133,7 +132,7 @@ export async function addProgress(
   if (done === before.size) return;
   await post(locked, [
     {
-      workflowId: workflowIds.bulk(id),
+      ...toBulk(locked, bulk),
       signal: 'bulkProgress',
       args: [{ size: before.size, done, resubmitted }],
       dueAt: nextProgressAt(before.createdAt, Date.now()),

@@ -10,6 +10,7 @@ export type Message = {
     readonly workflowId: string;
     readonly signal: Name;
     readonly args: Signals[Name];
+    readonly bulk?: number;
     readonly job?: number;
     readonly dueAt?: number;
   };
@@ -21,7 +22,12 @@ export interface PendingMessage {
   readonly signal: keyof Signals;
   readonly args: unknown[];
   readonly request: string;
+  readonly bulk?: number;
   readonly job?: number;
+}
+
+export function toBulk({ request }: Locked, bulk: number): Pick<Message, 'workflowId' | 'bulk'> {
+  return { workflowId: workflowIds.bulk({ request: request.name, bulk }), bulk };
 }
 
 /** A message replaces an undelivered one of the same kind to the same workflow. */
@@ -33,6 +39,7 @@ export async function post({ trx, request }: Locked, messages: readonly Message[
     Token: randomUUID(),
     Scheduler: request.spec.scheduler,
     Request: request.name,
+    Bulk: message.bulk ?? null,
     Job: message.job ?? null,
     DueAt: message.dueAt ?? Date.now(),
   }));
@@ -67,6 +74,7 @@ export async function dueMessages(db: Database, scheduler: string, limit: number
     signal: row.SignalName,
     args: JSON.parse(row.Arguments) as unknown[],
     request: row.Request,
+    bulk: row.Bulk ?? undefined,
     job: row.Job ?? undefined,
   }));
 }

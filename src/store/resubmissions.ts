@@ -1,9 +1,9 @@
 import { groupBy } from '../model/collections.js';
-import { workflowIds, type BulkId } from '../model/messages.js';
+import type { BulkId } from '../model/messages.js';
 import type { ResourceChanges } from '../model/spec.js';
 import { armCleanup, getBulk, updateBulk } from './bulks.js';
 import { jobsOf, ownResources, readJobs, resourcesColumn, updateJobs } from './jobs.js';
-import { post } from './outbox.js';
+import { post, toBulk } from './outbox.js';
 import { FRESH_START, NO_HOLD, updateRequest, withRequest, type Locked, type Request } from './requests.js';
 import type { Database, JobRow, RequestRow } from './tables.js';
 import { resetFlag, RESUBMISSION, setFlag } from './triggers.js';
@@ -45,7 +45,7 @@ export function resubmitJobs(
     await updateBulk(locked, id.bulk, {
       DoneCount: bulk.done - jobs.length,
       ResubmittedCount: bulk.resubmitted + jobs.length,
-      ...(reopens && { State: 'registered', Generation: bulk.generation + 1 }),
+      ...(reopens && { State: 'submitted', Generation: bulk.generation + 1 }),
     });
 
     const failed = jobs.filter(({ State }) => State === 'failed').length;
@@ -55,7 +55,8 @@ export function resubmitJobs(
       KilledCount: request.finished.killed - (jobs.length - failed),
       OpenBulks: request.openBulks + Number(reopens),
     });
-    await post(locked, [{ workflowId: workflowIds.bulk(id), signal: 'turnCame', args: [] }]);
+    // Delivery starts the workflow of a bulk that has none.
+    await post(locked, [{ ...toBulk(locked, id.bulk), signal: 'turnCame', args: [] }]);
     return jobs.length;
   });
 }
@@ -78,14 +79,4 @@ export function reopened(request: Request, isRepair: boolean): Partial<RequestRo
     EndedAt: null,
     Published: request.spec.publication ? 0 : 1,
   };
-}
-
-/** Later generations have no parent to start them. These are the ones that have not been submitted yet. */
-export async function reopenedBulks(db: Database, request: string): Promise<BulkId[]> {
-  const bulks = db
-    .selectFrom('bf_Bulk')
-    .select('Bulk')
-    .where('Request', '=', request)
-    .where('State', '=', 'registered');
-  return (await bulks.where('Generation', '>', 0).execute()).map(({ Bulk }) => ({ request, bulk: Bulk }));
 }

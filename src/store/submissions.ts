@@ -6,6 +6,7 @@ import type { BulkId } from '../model/messages.js';
 import type { Site, SiteRoute } from '../model/site-map.js';
 import type { Resources } from '../model/spec.js';
 import { randomKey } from '../system/files.js';
+import { getBulk } from './bulks.js';
 import { jobsOf, ownResources, updateJobs } from './jobs.js';
 import type { Ledger } from './ledger.js';
 import { placeAttempts } from './placement.js';
@@ -18,6 +19,8 @@ export const UNSETTLED = ['planned', 'recorded', 'abandoned'] as const;
 export interface StoredSubmission extends BulkId {
   readonly key: string;
   readonly state: SubmissionRow['State'];
+  /** Of its bulk. */
+  readonly generation: number;
   readonly handle?: string;
   readonly indices: readonly number[];
   readonly jobsPerSlot: number;
@@ -43,18 +46,26 @@ function toSubmission(row: SubmissionRow): StoredSubmission {
     indices: JSON.parse(row.Indices) as number[],
     resources: JSON.parse(row.Resources) as Resources,
     sandboxVersion: row.Sandbox,
+    generation: row.Generation,
     handle: row.Handle ?? undefined,
     sites: row.Routes === null ? undefined : (JSON.parse(row.Routes) as SiteRoute[]),
   };
 }
 
+export interface SubmissionFilter {
+  readonly bulk?: number;
+  readonly generation?: number;
+  readonly states?: readonly SubmissionRow['State'][];
+}
+
 export async function findSubmissions(
   db: Database,
   request: string,
-  filter: { readonly bulk?: number; readonly states?: readonly SubmissionRow['State'][] },
+  filter: SubmissionFilter,
 ): Promise<StoredSubmission[]> {
   let query = db.selectFrom('bf_Submission').selectAll().where('Request', '=', request);
   if (filter.bulk !== undefined) query = query.where('Bulk', '=', filter.bulk);
+  if (filter.generation !== undefined) query = query.where('Generation', '=', filter.generation);
   if (filter.states) query = query.where('State', 'in', filter.states);
   return (await query.execute()).map(toSubmission);
 }
@@ -114,6 +125,7 @@ export function planSubmission(
       Request: id.request,
       Bulk: id.bulk,
       State: 'planned',
+      Generation: (await getBulk(trx, id)).generation,
       Handle: null,
       Indices: JSON.stringify(slots.map(([job]) => job?.BulkIndex)),
       Routes: sites && routesTo ? JSON.stringify(routesTo(sites)) : null,

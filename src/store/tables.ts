@@ -163,6 +163,7 @@ export interface SubmissionRow {
   Request: string;
   Bulk: number;
   State: 'planned' | 'recorded' | 'started' | 'abandoned' | 'discarded';
+  Generation: number;
   /** The scheduler's own name for it. Only the scheduler's plugin reads this. */
   Handle: string | null;
   /** As JSON, the bulk index of each slot's first job. */
@@ -197,6 +198,8 @@ export interface OutboxRow {
   Token: string;
   Scheduler: string;
   Request: string;
+  /** Whose workflow it is for, where that is not the request's. */
+  Bulk: number | null;
   Job: number | null;
   DueAt: number;
 }
@@ -206,6 +209,7 @@ export interface WorkerRow {
   Pid: number;
   Started: string;
   SeenAt: number;
+  Home: string;
   /** Why it cannot reach Temporal, if it cannot. */
   Problem: string | null;
 }
@@ -255,7 +259,7 @@ export interface Tables {
   bf_InputFiles: { Request: string; Element: number; Files: string };
   bf_OutputBlock: OutputBlockRow;
   bf_Site: SiteRow;
-  bf_Store: { Singleton: 1; StoreID: string };
+  bf_Store: { Singleton: 1; StoreID: string; HomeID: string };
   bf_Request: RequestRow;
   bf_Bulk: BulkRow;
   bf_Submission: SubmissionRow;

@@ -6,6 +6,7 @@ export const REPORT_INTERVAL_MS = 2000;
 const SILENCE_LIMIT_MS = 15_000;
 
 export interface LiveWorker extends ProcessId {
+  readonly home: string;
   /** Why it cannot reach Temporal, if it cannot. */
   readonly problem?: string;
 }
@@ -14,7 +15,7 @@ export async function reportWorker(db: Database, worker: LiveWorker): Promise<vo
   const { host: Host, pid: Pid, started: Started } = worker;
   await db
     .replaceInto('bf_Worker')
-    .values({ Host, Pid, Started, SeenAt: Date.now(), Problem: worker.problem ?? null })
+    .values({ Host, Pid, Started, SeenAt: Date.now(), Home: worker.home, Problem: worker.problem ?? null })
     .execute();
 }
 
@@ -34,6 +35,12 @@ export async function liveWorkers(db: Database): Promise<LiveWorker[]> {
     .where('SeenAt', '>=', Date.now() - SILENCE_LIMIT_MS)
     .execute();
   return rows
-    .map((row) => ({ host: row.Host, pid: row.Pid, started: row.Started, problem: row.Problem ?? undefined }))
+    .map((row) => ({
+      host: row.Host,
+      pid: row.Pid,
+      started: row.Started,
+      home: row.Home,
+      problem: row.Problem ?? undefined,
+    }))
     .filter((worker) => !isHere(worker) || isAlive(worker));
 }

@@ -75,21 +75,34 @@ export interface Daemon {
   readonly logFile: string;
 }
 
-/** Starts a process that outlives this one and its terminal. Gives `undefined` if it ended at once. */
-export async function startDaemon({
-  command,
-  directory,
-  env,
-  logFile,
-}: Daemon): Promise<ProcessId | undefined> {
-  const [program, ...args] = command;
+/** The shell becomes the program, with the same pid, once it reads a line. Without one it ends. */
+const AWAIT_GO = 'read -r go && exec "$@" </dev/null';
+
+/**
+ * Starts a process that outlives this one and its terminal. It runs only after `record` has succeeded, so a crash
+ * leaves none that nobody knows of.
+ */
+export async function startDaemon(
+  { command, directory, env, logFile }: Daemon,
+  record?: (process: ProcessId) => Promise<void>,
+): Promise<ProcessId> {
   const log = openSync(logFile, 'a', 0o600);
+  const child = spawn('/bin/sh', ['-c', AWAIT_GO, 'sh', ...command], {
+    cwd: directory,
+    env,
+    detached: true,
+    stdio: ['pipe', log, log],
+  });
   try {
-    const child = spawn(program, args, { cwd: directory, env, detached: true, stdio: ['ignore', log, log] });
     await once(child, 'spawn');
-    child.unref();
-    return child.pid === undefined ? undefined : identify(child.pid);
+    const id = identify(child.pid ?? 0);
+    if (!id) throw new Error(`${command[0]} ended before it began`);
+    await record?.(id);
+    await new Promise((resolve) => child.stdin?.on('error', resolve).write('\n', resolve));
+    return id;
   } finally {
+    child.stdin?.destroy();
+    child.unref();
     closeSync(log);
   }
 }

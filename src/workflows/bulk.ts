@@ -1,4 +1,4 @@
-import { condition, setCurrentDetails, startChild } from '@temporalio/workflow';
+import { condition, continueAsNew, setCurrentDetails, startChild, workflowInfo } from '@temporalio/workflow';
 import type { BulkTerms, Child } from '../activities/bulk.js';
 import { searchAttributes, workflowIds, type BulkId, type BulkProgress } from '../model/messages.js';
 import { unlessRunning } from './children.js';
@@ -10,6 +10,10 @@ import { ledger, steps } from './steps.js';
 const CHILDREN_PER_SLICE = 45;
 
 const LINGER_PER_CHILD_MS = 20;
+/** Under the 10,240 events at which Temporal warns. Only children that end or fail one by one come near it. */
+const LONGEST_HISTORY = 8000;
+
+const isHistoryLong = (): boolean => workflowInfo().historyLength > LONGEST_HISTORY;
 
 /** A bulk's whole life. Submission comes before the children, so that the scheduler never waits for them. */
 export function BulkJobWorkflow(bulk: BulkId): Promise<BulkProgress> {
@@ -48,14 +52,15 @@ async function seeJobsThrough(
     const { settled, toStart, ...progress } = await ledger.reviewBulk(bulk, started, CHILDREN_PER_SLICE);
     showProgress(progress);
 
+    if (isHistoryLong() && !news.cancelled) return continueAsNew<typeof BulkJobWorkflow>(bulk);
     started = toStart;
     if (toStart.length > 0) {
       endings.push(...(await startSlice(bulk, terms, toStart)));
     } else if (settled) {
-      await Promise.all(endings);
+      await Promise.race([Promise.all(endings), condition(isHistoryLong)]);
       return progress;
     } else {
-      await condition(() => news.arrived || news.cancelled);
+      await condition(() => news.arrived || news.cancelled || isHistoryLong());
     }
   }
 }
@@ -79,6 +84,8 @@ async function startJob(bulk: BulkId, terms: BulkTerms, child: Child): Promise<{
     startChild(JobWorkflow, {
       workflowId: workflowIds.job(id),
       args: [{ ...id, policy: terms.policy, outcome: child.outcome }],
+      // The ledger signals a job's workflow itself, so that lives on when this run is terminated or continues as new.
+      parentClosePolicy: 'ABANDON',
       staticSummary: `Run ${terms.firstRun + child.job}, index ${child.index} of bulk ${bulk.bulk}`,
       typedSearchAttributes: [
         { key: searchAttributes.request, value: bulk.request },

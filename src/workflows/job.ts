@@ -1,5 +1,5 @@
 import { condition, setCurrentDetails } from '@temporalio/workflow';
-import type { JobId, Outcome } from '../model/messages.js';
+import { isOutcome, type JobId, type Outcome } from '../model/messages.js';
 import { decideRetry, type RetryPolicy } from '../model/retry.js';
 import { isFinal, type FinalState } from '../model/states.js';
 import { onSignals, withCancelAsKill } from './signals.js';
@@ -18,7 +18,7 @@ export interface JobResult {
 /** Waits for each attempt's outcome and decides what follows. A general failure is a result, not an error. */
 export function JobWorkflow({ policy, outcome: known, ...job }: JobInput): Promise<JobResult> {
   const inbox: (Outcome | 'kill')[] = known ? [known] : [];
-  onSignals({ attemptEnded: (outcome) => inbox.push(outcome) });
+  onSignals({ attemptEnded: (outcome) => isOutcome(outcome) && inbox.push(outcome) });
   setCurrentDetails('Waiting for attempt 1');
 
   return withCancelAsKill(

@@ -47,6 +47,8 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
       for (;;) {
         changed = false;
         const view = await ledger.reviewRequest(request);
+        // The ledger wins over an input that is ahead of it.
+        if (!(nextBulk >= 0 && nextBulk <= view.nextBulk)) nextBulk = view.nextBulk;
         setCurrentDetails(describe(view, notice));
         if (isFinal(view.state)) return { state: view.state, finished: view.finished };
         if (workflowInfo().continueAsNewSuggested)

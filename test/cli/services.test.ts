@@ -39,7 +39,7 @@ describe('with nothing running', () => {
       stdout: '',
       stderr: matching(message),
     });
-    expect(existsSync(join(user.home, 'services.json'))).toBe(false);
+    expect(existsSync(join(user.home, 'services'))).toBe(false);
   });
 });
 
@@ -82,6 +82,7 @@ describe('when services die', () => {
   test('running jobs are adopted after the worker, Temporal and the runner are all killed', async () => {
     await submitHeld('crash');
     const { pids } = await user.json('up');
+    process.kill(user.services().keeper.pid, 'SIGKILL');
     process.kill(pids.temporal, 'SIGKILL');
     expect(await user.run('set-bulk-size', 'crash', '2')).toMatchObject({
       exitCode: 3,
@@ -167,7 +168,8 @@ describe('signals that arrive before a run begins', () => {
     await user.ok('submit', '--name', 'early', '--jobs', '6', '--release', 'manual', '--', 'true');
     const { workflow } = await user.temporal();
     const { taskQueue } = await workflow.getHandle('early').describe();
-    process.kill((await user.json('up')).pids.worker, 'SIGKILL');
+    process.kill(user.services().keeper.pid, 'SIGKILL');
+    process.kill(user.services().worker.process.pid, 'SIGKILL');
     const handle = await workflow.start('RequestWorkflow', {
       workflowId: 'early',
       taskQueue,

@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { execa } from 'execa';
@@ -89,6 +90,10 @@ export class User {
   /** For each job, its attempts' causes. */
   causes = async (name: string) =>
     (await this.json('jobs', name)).map((job) => job.attempts.map(({ cause }) => cause));
+
+  services() {
+    return JSON.parse(readFileSync(join(this.home, 'services', `${hostname()}.json`), 'utf8'));
+  }
 
   tarballs(name: string) {
     return findFiles(this.home, /^bulk.*\.tar\.gz$/).filter((path) => path.includes(`/${name}.`));

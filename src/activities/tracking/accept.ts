@@ -8,10 +8,8 @@ import { ROWS_PER_STATEMENT } from '../../store/tables.js';
 import type { Desk } from '../services.js';
 
 /** A storage that the site map cannot name fails its one job. */
-export async function accept(
-  { request, atlas, ledger }: Desk,
-  ends: readonly AttemptEnd[],
-): Promise<AttemptEnd[]> {
+export async function accept(desk: Desk, ends: readonly AttemptEnd[]): Promise<AttemptEnd[]> {
+  const { request, atlas, ledger } = desk;
   const { spec } = request;
   const hasStorages = ends.some(({ outputs }) => outputs.some(({ storage }) => storage !== undefined));
   const map = hasStorages && spec.siteSources ? await atlas.siteMap(spec.siteSources) : undefined;
@@ -21,7 +19,7 @@ export async function accept(
   }));
 
   const accepted: AttemptEnd[] = [];
-  for (const some of chunks(ends, ROWS_PER_STATEMENT)) {
+  for (const some of chunks(await desk.disks.excuse(desk, ends), ROWS_PER_STATEMENT)) {
     const inputs =
       spec.input &&
       (await readInputs(

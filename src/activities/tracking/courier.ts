@@ -1,10 +1,12 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
 import pMap from 'p-map';
 import { groupBy } from '../../model/collections.js';
+import { getBulk } from '../../store/bulks.js';
 import { markChildrenLost } from '../../store/children.js';
 import { dueMessages, markDelivered, type PendingMessage } from '../../store/outbox.js';
 import { withRequest } from '../../store/requests.js';
 import type { Services } from '../services.js';
+import { restartBulk } from '../starts.js';
 
 const MESSAGES_PER_ROUND = 200;
 const SIGNAL_CONCURRENCY = 8;
@@ -30,13 +32,16 @@ export async function deliverMessages(services: Services, scheduler: string): Pr
   return messages.length > 0;
 }
 
-/** Never starts the workflow: a job's would have no parent. One that starts later reads the ledger. */
-async function send({ temporal }: Services, { workflowId, signal, args }: PendingMessage): Promise<boolean> {
+/** A bulk that lacks its workflow gets a new one. A job's is left to its bulk, or it would have no parent. */
+async function send({ temporal, ledger }: Services, message: PendingMessage): Promise<boolean> {
+  const { workflowId, signal, args, request, bulk } = message;
   try {
     await temporal.workflow.getHandle(workflowId).signal(signal, ...args);
     return true;
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return false;
-    throw error;
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+    if (bulk !== undefined && (await getBulk(ledger.db, { request, bulk })).state !== 'cleaned')
+      await restartBulk(temporal, ledger.storeId, { request, bulk });
+    return false;
   }
 }

@@ -13,7 +13,6 @@ import { resubmitJobs } from '../../store/resubmissions.js';
 import { siteBookFor } from '../../store/sites.js';
 import type { Desk } from '../services.js';
 import { liveSlots } from '../slots.js';
-import { startReopenedBulks } from '../starts.js';
 import { cancelSlots } from './account.js';
 
 const ABORTED: Failure = { cause: 'cancelled', detail: 'its site was set to aborted' };
@@ -45,11 +44,7 @@ export async function followSites(desk: Desk): Promise<boolean> {
 }
 
 /** A bulk that is being cleaned up declines, and is asked again next time. */
-export async function reopenRefunded({
-  ledger,
-  temporal,
-  request,
-}: Pick<Desk, 'ledger' | 'temporal' | 'request'>): Promise<void> {
+export async function reopenRefunded({ ledger, request }: Pick<Desk, 'ledger' | 'request'>): Promise<void> {
   const refunded = request.spec.sites && !request.killed ? await refundedJobs(ledger.db, request.name) : [];
   for (const [bulk, jobs] of groupBy(refunded, (job) => job.Bulk)) {
     await resubmitJobs(
@@ -59,5 +54,4 @@ export async function reopenRefunded({
       'refunded',
     );
   }
-  if (refunded.length > 0) await startReopenedBulks(temporal, ledger, request.name);
 }

@@ -16,6 +16,7 @@ export interface TrackerActivities {
 /** For looks at the ledger and the inboxes, which trouble no scheduler. */
 const LEDGER_PACE: Pace = { busyMs: 50, quietMs: 500 };
 const SITES_PACE: Pace = { busyMs: 1000, quietMs: 1000 };
+const DISK_PACE: Pace = { busyMs: 2000, quietMs: 2000 };
 const GLANCE_PACE: Pace = { busyMs: 200, quietMs: 700 };
 
 /** The pause lets retries gather, so that a bulk makes at most one call a second for them. */
@@ -57,7 +58,7 @@ async function track(services: Services, name: string, cancelled: AbortSignal): 
   }
 
   /** A request whose step fails sits out for a while, and does not hold up the others. */
-  function forEachRequest(step: (desk: Desk) => Promise<boolean>): () => Promise<boolean> {
+  function forEachRequest(step: (desk: Desk) => Promise<boolean | void>): () => Promise<boolean> {
     const restsUntil = new Map<string, number>();
     return async () => {
       let foundWork = false;
@@ -80,6 +81,10 @@ async function track(services: Services, name: string, cancelled: AbortSignal): 
     loop(forEachRequest(submitRetries), RETRY_PACE),
     loop(forEachRequest(cancelKilled)),
     loop(forEachRequest(followSites), SITES_PACE),
+    loop(
+      forEachRequest((desk) => desk.disks.holdWhileTroubled(desk.ledger.db, desk)),
+      DISK_PACE,
+    ),
     loop(() => deliverMessages(services, name)),
     loop(async () => survey.step(await openDesks()), GLANCE_PACE),
   ]);

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InputError, UnavailableError, type JobFilter, type Limits, type Repairs } from '../../client.js';
+import { InputError, type JobFilter, type Limits, type Repairs } from '../../client.js';
 import { addRepairFlags } from '../flags.js';
 import { describeCounts, follow } from '../progress.js';
 import { example, plural, tell, wholeNumber, withBulkflow } from '../terminal.js';
@@ -64,8 +64,6 @@ export function addSteeringCommands(program: Command): void {
     .action((name: string, changes: Repairs) =>
       withBulkflow(async (bulkflow) => {
         await bulkflow.resume(name, changes);
-        const outage = await bulkflow.outage();
-        if (outage) throw new UnavailableError(`${name} is resumed, but cannot go on yet. ${outage}`);
         tell(`${name} goes on.`);
       }),
     );

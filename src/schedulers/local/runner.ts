@@ -1,7 +1,9 @@
 /** Starts queued slots as others end. */
 import { spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { availableParallelism, hostname } from 'node:os';
 import { range } from '../../model/collections.js';
+import { spaceProblem } from '../../system/disk.js';
 import { isAlive, isHere, signalGroup, type ProcessId } from '../../system/processes.js';
 import { CLAIM_AND_RUN, type Spool, type Ticket } from './spool.js';
 
@@ -63,6 +65,8 @@ export class Runner {
   }
 
   #fill(): void {
+    // Jobs that started now could leave no result.
+    if (this.#queues.size > 0 && existsSync(this.#spool.root) && spaceProblem(this.#spool.root)) return;
     for (let next = this.#next(); next; next = this.#next()) {
       const { request } = next.ticket;
       const slot = next.pending.shift();

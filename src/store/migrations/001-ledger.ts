@@ -16,8 +16,11 @@ export async function createLedger(
   await table('bf_Store')
     .addColumn('Singleton', 'integer', (column) => column.primaryKey())
     .addColumn('StoreID', WORD, required)
+    .addColumn('HomeID', WORD, required)
     .execute();
-  await sql`replace into bf_Store (Singleton, StoreID) values (1, ${randomKey()})`.execute(db);
+  await sql`replace into bf_Store (Singleton, StoreID, HomeID) values (1, ${randomKey()}, ${randomKey()})`.execute(
+    db,
+  );
 
   await table('bf_Request')
     .addColumn('Request', ID, (column) => column.primaryKey())
@@ -168,6 +171,7 @@ export async function createLedger(
     .addColumn('Request', ID, required)
     .addColumn('Bulk', 'integer', required)
     .addColumn('State', WORD, required)
+    .addColumn('Generation', 'integer', required)
     .addColumn('Handle', sql`mediumtext`)
     .addColumn('Indices', 'text', required)
     .addColumn('JobsPerSlot', 'integer', required)
@@ -200,6 +204,7 @@ export async function createLedger(
     .addColumn('Token', 'varchar(36)', (column) => column.notNull().unique())
     .addColumn('Scheduler', ID, required)
     .addColumn('Request', ID, required)
+    .addColumn('Bulk', 'integer')
     .addColumn('Job', 'integer')
     .addColumn('DueAt', 'bigint', required)
     .addPrimaryKeyConstraint('bf_Outbox_key', ['WorkflowID', 'SignalName'])
@@ -261,6 +266,7 @@ export async function createLedger(
     .addColumn('Pid', 'integer', required)
     .addColumn('Started', WORD, required)
     .addColumn('SeenAt', 'bigint', required)
+    .addColumn('Home', 'text', required)
     .addColumn('Problem', 'text')
     .addPrimaryKeyConstraint('bf_Worker_key', ['Host', 'Pid'])
     .execute();

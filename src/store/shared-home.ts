@@ -1,0 +1,40 @@
+/** Snapshots, tarballs and results lie in the home, so all who use one ledger must see one home. */
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { UnavailableError } from '../model/errors.js';
+import { ifExists, publish, randomKey } from '../system/files.js';
+import type { Ledger } from './ledger.js';
+import { openRequests } from './requests.js';
+import { liveWorkers } from './workers.js';
+
+const markFile = (home: string): string => join(home, 'home-id');
+
+/** The ledger's home holds its random mark. Without that mark, a worker would take finished jobs for lost. */
+export async function homeProblem({ db, home, isShared }: Ledger): Promise<string | undefined> {
+  if (!isShared) return undefined;
+  const { HomeID } = await db.selectFrom('bf_Store').select('HomeID').executeTakeFirstOrThrow();
+  const workers = await liveWorkers(db);
+  const isMarked = (await ifExists(readFile(markFile(home), 'utf8')))?.trim() === HomeID;
+  const stranger = workers.find((worker) => worker.home !== home);
+  if (stranger)
+    return `The worker on ${stranger.host} has its home at ${stranger.home}, not at ${home}. All must see one folder, under one path.`;
+  if (isMarked || (workers.length === 0 && (await openRequests(db)).length === 0)) return undefined;
+  return (
+    `${home} is not the home in which this database's requests run. Set BULKFLOW_HOME to that one, on a shared file system. ` +
+    `If it is lost for good, write ${HomeID} into ${markFile(home)}.`
+  );
+}
+
+/** An idle ledger moves to whichever home asks. Its new mark then shuts the old home out. */
+export async function settleInHome(ledger: Ledger): Promise<void> {
+  const { db, home, isShared } = ledger;
+  const problem = await homeProblem(ledger);
+  if (problem) throw new UnavailableError(problem);
+  if (!isShared) return;
+  const store = await db.selectFrom('bf_Store').select('HomeID').executeTakeFirstOrThrow();
+  const mark = (await ifExists(readFile(markFile(home), 'utf8')))?.trim();
+  if (mark === store.HomeID) return;
+  const HomeID = mark ?? randomKey();
+  await publish(markFile(home), (file) => writeFile(file, HomeID));
+  await db.updateTable('bf_Store').set({ HomeID }).execute();
+}
