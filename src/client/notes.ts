@@ -9,6 +9,8 @@ import { readSiteHealth } from '../store/site-health.js';
 import { spaceProblem } from '../system/disk.js';
 
 const REASONS_SHOWN = 5;
+/** With fewer, the end comes before anyone wonders. */
+const MANY_JOBS = 200;
 
 /** Sentences on what the request waits for, or has ignored. */
 export async function notesOn({ db, home }: Ledger, request: Request): Promise<string[]> {
@@ -23,7 +25,11 @@ export async function notesOn({ db, home }: Ledger, request: Request): Promise<s
   }
   const isBeingKilled = request.killed && (await liveAttempts(db, name, { killRequested: true })).length > 0;
   if (isBeingKilled) notes.push('It is being killed.');
-  else if (request.unreleasedJobs + request.unfinishedJobs === 0 && request.openBulks > 1) {
+  else if (
+    request.unreleasedJobs + request.unfinishedJobs === 0 &&
+    request.openBulks > 1 &&
+    request.jobCount > MANY_JOBS
+  ) {
     notes.push('All jobs have ended. Their workflows are closing, and cleanup follows.');
   }
   if (request.spec.release === 'manual' && request.unreleasedJobs > 0) {

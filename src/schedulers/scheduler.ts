@@ -1,6 +1,6 @@
 import type { SiteRoute } from '../model/site-map.js';
 import type { RequestSpec } from '../model/spec.js';
-import type { Failure } from '../model/states.js';
+import type { AttemptId, Failure } from '../model/states.js';
 import type { RunCommand } from './command.js';
 import type { SchedulerSettings } from './settings.js';
 
@@ -91,6 +91,8 @@ export interface Scheduler {
    * ended slot's `RESULT_ARCHIVE`, or nothing if it left none.
    */
   fetch?(submission: Prepared, slot: number): Promise<string | undefined>;
+  /** For a scheduler that does not run `script`, such as a simulated one: how an attempt of an ended slot went. */
+  resultOf?(submission: Prepared, attempt: AttemptId): Promise<{ readonly exitCode: number }>;
   /** Called at a bulk's cleanup, when all results are recorded. */
   release?(submissions: readonly Prepared[]): Promise<void>;
 

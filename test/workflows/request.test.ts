@@ -159,3 +159,18 @@ test("cancelling a job's or a bulk's workflow kills its jobs, and a terminated j
   expect((await bulkflow.wait('meddled')).counts).toMatchObject({ succeeded: 1, killed: 3 });
   expect(await handle('meddled/job-0').result()).toEqual({ state: 'succeeded', attempts: 2 });
 });
+
+test('a job that runs on adds to no history, however often it is asked about', async () => {
+  let queries = 0;
+  scheduler.query = (submissions) => (queries++, local.query(submissions));
+  await submit('week', 'sleep 600', { jobs: 2, bulkSize: 2, slots: 2 });
+  const ids = ['week', 'week/bulk-0', 'week/job-0', `tracker/local/${ledger.storeId}`];
+  const lengths = () => Promise.all(ids.map(async (id) => (await handle(id).describe()).historyLength));
+  await expect.poll(() => queries).toBeGreaterThan(1);
+  const before = await lengths();
+  await expect.poll(() => queries).toBeGreaterThan(7);
+  expect(await lengths()).toEqual(before);
+  Object.assign(scheduler, local);
+  await bulkflow.kill('week');
+  await bulkflow.wait('week');
+});

@@ -71,7 +71,7 @@ async function recordEnds(desk: Desk, slots: readonly Judged[]): Promise<void> {
     const unstarted = conclusions.flatMap((conclusion) => conclusion.unstarted);
     await recordNews(desk.ledger.db, desk.request.name, { started: [], ended, unstarted });
     await Promise.all(conclusions.flatMap(({ archive }) => (archive ? [remove(archive)] : [])));
-    if (!desk.scheduler.fetch)
+    if (!desk.scheduler.fetch && !desk.scheduler.resultOf)
       await Promise.all(ended.map((end) => clearMarker(desk.layout, { ...end, event: 'ended' })));
   }
   if (errors.length > 0) throw errors[0];

@@ -2,7 +2,7 @@
 import type { AttemptEnd, AttemptId, Failure } from '../../model/states.js';
 import { unpackResults } from '../../sandbox/archive.js';
 import { endWithoutResult, readResult, wasSignalled } from '../../sandbox/results.js';
-import type { SlotStatus } from '../../schedulers/scheduler.js';
+import type { Prepared, SlotStatus } from '../../schedulers/scheduler.js';
 import type { Desk } from '../services.js';
 import type { LiveSlot } from '../slots.js';
 
@@ -34,7 +34,7 @@ export async function conclude(
   // Someone always takes the blame, or a slot that can never start would be tried for ever.
   let isBlamed = false;
   for (const attempt of attempts) {
-    let end = await readResult(layout, attempt, desk.request.spec.stageOut);
+    let end = await resultOf(desk, submission, attempt);
     if (end && wasSignalled(end) && verdict.failure) {
       end = { ...end, failure: verdict.failure };
       isBlamed = true;
@@ -54,4 +54,18 @@ export async function conclude(
       });
   }
   return { ended, unstarted, archive };
+}
+
+async function resultOf(
+  { scheduler, layout, request }: Desk,
+  submission: Prepared,
+  id: AttemptId,
+): Promise<AttemptEnd | undefined> {
+  if (!scheduler.resultOf) return readResult(layout, id, request.spec.stageOut);
+  const { exitCode } = await scheduler.resultOf(submission, id);
+  const failure =
+    exitCode === 0
+      ? undefined
+      : ({ cause: 'exit-code', detail: `it ended with exit code ${exitCode}` } as const);
+  return { job: id.job, attempt: id.attempt, exitCode, failure, endedAt: Date.now(), outputs: [] };
 }
