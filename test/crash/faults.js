@@ -2,7 +2,8 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
-import { progressOf } from './recovery.js';
+import { withServicesLock } from '../../dist/embedded/state.js';
+import { bringUp, progressOf } from './recovery.js';
 import { sleep, until } from './tools.js';
 
 /** Past the time-outs of a heartbeat (8 s) and of a workflow task (10 s). */
@@ -26,6 +27,8 @@ function leastHit(hits) {
   return [...hits.keys()].filter((moment) => hits.get(moment) === least);
 }
 
+const killKeeper = (lane) => lane.kill(lane.service('keeper'), 'the keeper');
+
 async function restartMysql(lane) {
   await lane.mysql('restart');
   lane.killed('MySQL');
@@ -33,6 +36,7 @@ async function restartMysql(lane) {
 
 /** It freezes in the middle of a submission if one comes, since that is where waking up can do most harm. */
 async function freezeWorker(lane, dice) {
+  await bringUp(lane);
   const moments = dice.shuffle([...lane.run.hits.keys()].filter((moment) => moment.startsWith('submit/')));
   const hit = await lane.trap({ signal: 'STOP', moments: moments.slice(0, 10), limitMs: STEP_LIMIT_MS });
   const frozen = hit?.worker ?? dice.pick(lane.workers());
@@ -56,6 +60,7 @@ const mishap = (name, choices) => (lane, dice) =>
   fs.writeFileSync(lane.path(name), `${dice.pick(choices).join('\n')}\n`);
 
 const terminate = (type) => async (lane, dice) => {
+  if (!lane.service('temporal')) await bringUp(lane);
   const port = lane.service('temporal')?.port;
   if (!port) return;
   const connection = Connection.lazy({ address: `127.0.0.1:${port}` });
@@ -98,12 +103,11 @@ export function backUpTemporal(lane) {
   }
 }
 
+/** The lock keeps the server down until its files are replaced. */
 const replaceDatabase = (backup, figure) => (lane) =>
-  lane.inTurn(async () => {
+  withServicesLock(lane.home, async () => {
     const source = backup && lane.path(backup);
     if (!fs.existsSync(join(source ?? lane.home, DATABASE_FILES[0]))) return;
-    // The keeper would start the server again too soon.
-    await lane.kill(lane.service('keeper'), 'the keeper');
     await killTemporal(lane);
     copyDatabase(source, lane.home);
     lane.befell(figure);
@@ -113,6 +117,7 @@ const replaceDatabase = (backup, figure) => (lane) =>
 export function faultsOf(lane) {
   return [
     freezeWorker,
+    killKeeper,
     mishap('hang', [['-prepare'], ['-start'], ['-query', '-fetch']]),
     mishap('lose-reply', [['-prepare'], ['-start']]),
     mishap('forget', [['-start']]),

@@ -6,7 +6,8 @@ run="$request $BULKFLOW_JOB $BULKFLOW_ATTEMPT $(od -An -N8 -tx1 /dev/urandom | t
 
 echo "$run began" >>"$lane/record"
 sleep "$4"
-[ -f "$lane/home/requests/$request".*/cache/0/000/$bulk/bulk-$bulk.tar.gz ] || echo "$run no-tarball" >>"$lane/record"
+set -- "$lane/home/requests/$request".*/cache/0/000/$bulk*/bulk-$bulk.tar.gz
+[ -f "$1" ] || echo "$run no-tarball" >>"$lane/record"
 echo "$run" >result.txt
 if [ $((BULKFLOW_JOB % 4)) = 1 ] && [ "$BULKFLOW_ATTEMPT" = 1 ]; then
   echo "$run failed" >>"$lane/record"

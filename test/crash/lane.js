@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import getPort from 'get-port';
 import { createConnection } from 'mysql2/promise';
-import pLimit from 'p-limit';
 import { openLedger } from '../../dist/store/ledger.js';
 import { identify, isAlive } from '../../dist/system/processes.js';
 import { WRAPPED_COMMANDS } from './steps.js';
@@ -22,8 +21,6 @@ const IMPATIENT = {
 };
 
 export class Lane {
-  /** Commands take turns, also with the faults that need Temporal to stay down for a moment. */
-  inTurn = pLimit(1);
   #extraWorkers = [];
   #mysqlPort;
 
@@ -96,25 +93,23 @@ export class Lane {
   }
 
   /** Repeats a command until it succeeds, as a user would. The first try may be killed. */
-  command(args, killAfterMs) {
-    return this.inTurn(async () => {
-      for (let tries = 1; ; tries++) {
-        const child = this.#start(args);
-        const timer = tries === 1 && killAfterMs && setTimeout(() => child.kill('SIGKILL'), killAfterMs);
-        const { exitCode, signal, stdout, stderr, shortMessage } = await child;
-        clearTimeout(timer);
-        if (exitCode === 0) return stdout;
-        if (signal === 'SIGKILL') {
-          this.killed(`the command ${args[0]}`);
-          continue;
-        }
-        const complaint = `${args.join(' ')} ended with ${exitCode ?? signal}: ${stderr || shortMessage}`;
-        this.note(complaint);
-        this.run.count('Commands that failed and were repeated');
-        if (tries === COMMAND_TRIES) throw new Error(complaint);
-        await sleep(1000);
+  async command(args, killAfterMs) {
+    for (let tries = 1; ; tries++) {
+      const child = this.#start(args);
+      const timer = tries === 1 && killAfterMs && setTimeout(() => child.kill('SIGKILL'), killAfterMs);
+      const { exitCode, signal, stdout, stderr, shortMessage } = await child;
+      clearTimeout(timer);
+      if (exitCode === 0) return stdout;
+      if (signal === 'SIGKILL') {
+        this.killed(`the command ${args[0]}`);
+        continue;
       }
-    });
+      const complaint = `${args.join(' ')} ended with ${exitCode ?? signal}: ${stderr || shortMessage}`;
+      this.note(complaint);
+      this.run.count('Commands that failed and were repeated');
+      if (tries === COMMAND_TRIES) throw new Error(complaint);
+      await sleep(1000);
+    }
   }
 
   /** The embedded `temporal`, `worker` or `keeper`, if it runs. */

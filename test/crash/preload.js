@@ -28,7 +28,10 @@ function reach(moment) {
 async function around(steps, work) {
   for (const step of steps) reach(`${step}:before`);
   const result = await work();
-  for (const step of steps) reach(`${step}:after`);
+  for (const step of steps) {
+    fs.appendFileSync(join(CRASH_LANE, 'passed'), `${step}\n`);
+    reach(`${step}:after`);
+  }
   return result;
 }
 

@@ -20,7 +20,10 @@ export function progressOf(lane) {
 }
 
 export async function bringUp(lane, killAfterMs) {
+  const startedAt = Date.now();
   await lane.command(['up'], killAfterMs);
+  lane.run.upDurations.push(Date.now() - startedAt);
+  lane.note(`up took ${lane.run.upDurations.at(-1)} ms`);
   while (lane.name === 'mysql' && lane.workers().length < 2) lane.addWorker();
 }
 

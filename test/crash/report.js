@@ -16,27 +16,33 @@ function waitRows(what, waits) {
   const sorted = waits.toSorted((a, b) => a - b);
   if (sorted.length === 0) return [];
   return [
-    [`From up to ${what}, median of ${sorted.length}`, seconds(sorted[sorted.length >> 1])],
-    [`From up to ${what}, longest`, seconds(sorted.at(-1))],
+    [`${what}, median of ${sorted.length}`, seconds(sorted[sorted.length >> 1])],
+    [`${what}, longest`, seconds(sorted.at(-1))],
   ];
 }
 
 export function report(run) {
   const steps = groupBy([...run.hits], ([moment]) => moment.split(':')[0]);
+  const passed = groupBy(run.passed, (step) => step);
   const broken = groupBy(run.broken, ({ promise }) => promise);
   return [
     ...table([
       ['Kills', run.kills],
       ...[...run.figures].toSorted(([a], [b]) => a.localeCompare(b)),
       ['Moments hit', `${[...run.hits.values()].filter(Boolean).length} of ${run.hits.size}`],
-      ...waitRows('progress in the ledger', run.waits.all),
-      ...waitRows('the next result', run.waits.results),
+      ...waitRows('Time that up took, with its repeats', run.upDurations),
+      ...waitRows('From up to progress in the ledger', run.waits.all),
+      ...waitRows('From up to the next result', run.waits.results),
       ['Duration', seconds(Date.now() - run.startedAt)],
     ]),
     '',
     ...table([
-      ['Kills at each step', 'before', 'after'],
-      ...[...steps].map(([step, moments]) => [step, ...moments.map(([, count]) => count)]),
+      ['Step, and kills around it', 'taken', 'before', 'after'],
+      ...[...steps].map(([step, moments]) => [
+        step,
+        passed.get(step)?.length ?? 0,
+        ...moments.map(([, count]) => count),
+      ]),
     ]),
     '',
     ...Object.entries(PROMISES).flatMap(([key, promise]) => {

@@ -25,6 +25,9 @@ export class Run {
   errors = [];
   /** Milliseconds from each `up` to any progress, and to the next result. */
   waits = { all: [], results: [] };
+  upDurations = [];
+  /** Each step that a worker took. */
+  passed = [];
   startedAt = Date.now();
 
   constructor({ folder, seed, killsWanted, schedulers, oneStep, temporal }) {
@@ -61,6 +64,7 @@ export class Run {
       for (const mishap of Object.keys(MISHAPS)) rmSync(lane.path(mishap), { force: true });
       await until(DRAIN_LIMIT_MS, () => this.isInterrupted || workload.isFinished(), 300);
       await judge(lane, workload.specs);
+      this.passed = this.passed.concat(linesOf(lane.path('passed')));
       for (const line of linesOf(lane.path('mishaps'))) this.count(MISHAPS[line.split(' ')[0]]);
     } catch (error) {
       fail(error);

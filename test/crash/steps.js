@@ -25,7 +25,7 @@ export const FILE_OPERATIONS = {
   'submit/local-start': ['rename', /\/local\/queue\/[^/]+$/, ['local']],
   'account/clear-marker': ['unlink', /\/inbox\/[^/]+\.ended$/, ['local', 'slurm']],
   'account/remove-archive': ['rm', /\/result[^/]*\.tar$/, ['htcondor', 'glite']],
-  'cleanup/remove-tarball': ['rm', /\/cache\/\d+\/\d+\/\d+$/],
+  'cleanup/remove-tarball': ['rm', /\/cache\/\d+\/\d+\/[\d.]+$/],
 };
 
 /** `wrapper.sh` knows these by their arguments. */

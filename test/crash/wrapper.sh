@@ -69,6 +69,7 @@ reply=$("$command" "$@")
 status=$?
 case "$status ${CRASH_ONE_STEP-} $step" in '0 1 '*-prepare) start_at_once >/dev/null ;; esac
 
+echo "$step" >>"$CRASH_LANE/passed"
 reach after
 if befalls lose-reply; then echo 'Socket timed out' >&2 && exit 1; fi
 [ -z "$reply" ] || printf '%s\n' "$reply" | grep -vF -f "$CRASH_LANE/forgotten"
