@@ -34,29 +34,32 @@ export interface Running {
 }
 
 /** Starts the embedded server unless a cluster is set, and checks that Temporal answers. */
-export async function temporalUp(surroundings: Surroundings): Promise<Endpoint> {
-  const { home } = surroundings.ledger;
-  const reach = (): Promise<Endpoint> => reachTemporal(surroundings);
-  // The `up` that starts a worker holds the lock until that worker runs.
-  const { temporal } = await readState(home);
-  const isProvided =
-    (temporal?.process && isAlive(temporal.process)) || (await clusterEndpoint(home, surroundings.env));
-  return isProvided ? reach() : withServicesLock(home, reach);
+export function temporalUp(surroundings: Surroundings): Promise<Endpoint> {
+  return withServicesLock(surroundings.ledger.home, () => reachTemporal(surroundings));
 }
 
 /** Starts whatever is missing. Any live worker of the store will do, embedded or not. */
-export function up(surroundings: Surroundings): Promise<Running> {
+export async function up(surroundings: Surroundings): Promise<Running> {
   const { ledger, env } = surroundings;
-  return withServicesLock(ledger.home, async () => {
-    const endpoint = await reachTemporal(surroundings);
-    const worker = await ensureWorker(surroundings, endpoint);
-    const isEmbedded = !(await clusterEndpoint(ledger.home, env));
-    const { temporal } = await ensureKeeper(surroundings, isEmbedded);
-    return {
-      endpoint,
-      pids: { temporal: (isEmbedded && temporal?.process?.pid) || null, worker: worker?.pid ?? null },
-    };
+  const { home } = ledger;
+  const { endpoint, worker } = await withServicesLock(home, async () => {
+    const reached = await reachTemporal(surroundings);
+    return { endpoint: reached, worker: await ensureWorker(surroundings, reached) };
   });
+  // Outside the lock, which it takes to restart a server that dies meanwhile.
+  if (worker) await untilReady(home, 'worker', worker, () => isServing(surroundings, worker));
+  const isEmbedded = !(await clusterEndpoint(home, env));
+  const { temporal } = await withServicesLock(home, () => ensureKeeper(surroundings, isEmbedded));
+  return {
+    endpoint,
+    pids: { temporal: (isEmbedded && temporal?.process?.pid) || null, worker: worker?.pid ?? null },
+  };
+}
+
+async function isServing(surroundings: Surroundings, { pid }: ProcessId): Promise<boolean> {
+  const report = (await liveWorkers(surroundings.ledger.db)).find((live) => isHere(live) && live.pid === pid);
+  if (report?.problem) await temporalUp(surroundings);
+  return report !== undefined && !report.problem;
 }
 
 /** Jobs keep running, and are accounted for after the next `up`. */
@@ -79,7 +82,7 @@ async function ensureKeeper(
   if (!isEmbedded && temporal?.process && !isAlive(temporal.process))
     await updateState(home, { temporal: { ...temporal, process: undefined } });
   const state = await readState(home);
-  if (servicesIn(state).length > 0 && !(state.keeper && isAlive(state.keeper))) {
+  if (servicesIn(state).some(isAlive) && !(state.keeper && isAlive(state.keeper))) {
     const command = [process.execPath, builtFile('embedded/keeper-main.js')] as const;
     await launch(home, 'keeper', command, { ...env, BULKFLOW_HOME: home }, (keeper) => ({ keeper }));
   }
@@ -125,9 +128,5 @@ async function ensureWorker(
       worker: { process: started, storeId, temporalAddress: endpoint.address },
     }));
   }
-  const pid = running.pid;
-  await untilReady(home, 'worker', running, async () =>
-    (await liveWorkers(db)).some((live) => isHere(live) && live.pid === pid && !live.problem),
-  );
   return running;
 }
