@@ -4,7 +4,8 @@ import { dirname, extname, isAbsolute, resolve } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { z } from 'zod';
 import { InputError, messageOf } from '../model/errors.js';
-import { MAX_CATALOGUE_BYTES } from '../model/limits.js';
+import { MAX_CATALOGUE_BYTES, MAX_COLUMNS, MAX_PATH_LENGTH } from '../model/limits.js';
+import { jsonShape, tableShape } from './shape.js';
 import { filledText, text, wholeNumber } from './spec-fields.js';
 import { readText } from './text.js';
 
@@ -32,6 +33,7 @@ const count = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 const rowSchema = z.object({
   file: z
     .string({ error: 'is missing.' })
+    .max(MAX_PATH_LENGTH, `must be at most ${MAX_PATH_LENGTH} characters long.`)
     .regex(/^[^\r\n\0]+$/, 'must be on one line.')
     .refine(
       (name) => !/^((grand |sub)?totals?|sum):?$|^```/i.test(name),
@@ -53,7 +55,7 @@ interface RawRow {
 }
 
 export async function readCatalogueFile(file: string): Promise<CatalogueRow[]> {
-  const content = await readText(file, MAX_CATALOGUE_BYTES);
+  const content = await readText(file, MAX_CATALOGUE_BYTES, isJson(file) ? jsonShape : tableShape);
   const seen = new Map<string, string>();
   const rows = rawRows(file, content).map(({ place, cells }) => {
     const values = cells.flatMap(([column, value]) =>
@@ -86,9 +88,13 @@ function nearCatalogue(catalogue: string, name: string): string {
   return !isAbsolute(name) && existsSync(path) ? path : name;
 }
 
+function isJson(file: string): boolean {
+  return extname(file).toLowerCase() === '.json';
+}
+
 function rawRows(file: string, content: string): RawRow[] {
   try {
-    if (extname(file).toLowerCase() === '.json') return jsonRows(file, content);
+    if (isJson(file)) return jsonRows(file, content);
     const lines = content.split('\n');
     const isList = !/^\.[ct]sv$/i.test(extname(file));
     return tableRows(file, lines) ?? (isList ? listRows(file, lines) : noHeader());
@@ -112,15 +118,19 @@ function knownCells(cells: readonly (readonly [string, unknown])[]): RawRow['cel
   return known;
 }
 
+const entrySchema = z.union([
+  z.string().transform((name) => ({ file: name })),
+  z.record(z.string(), z.unknown()),
+]);
+
 function jsonRows(file: string, content: string): RawRow[] {
-  const items = z
-    .array(z.union([z.string().transform((name) => ({ file: name })), z.record(z.string(), z.unknown())]))
-    .safeParse(JSON.parse(content));
-  if (!items.success)
+  const items: unknown = JSON.parse(content);
+  const misshapen = (): never => {
     throw new Error('must be a list such as [{"file": "a.root", "storages": ["T2_CH_CERN"]}]');
-  return items.data.map((item, index) => ({
+  };
+  return (Array.isArray(items) ? items : misshapen()).map((item, index) => ({
     place: `${file}: entry ${index + 1}`,
-    cells: knownCells(Object.entries(item)),
+    cells: knownCells(Object.entries(entrySchema.safeParse(item).data ?? misshapen())),
   }));
 }
 
@@ -139,7 +149,9 @@ function tableRows(file: string, lines: readonly string[]): RawRow[] | undefined
     [',', ';', '\t', '|'].map((delimiter) => ({
       index,
       delimiter,
-      columns: line.split(delimiter).map((title) => (/[./\d]/.test(title) ? undefined : columnOf(title))),
+      columns: line
+        .split(delimiter, MAX_COLUMNS)
+        .map((title) => (/[./\d]/.test(title) ? undefined : columnOf(title))),
     })),
   );
   const known = ({ columns }: (typeof candidates)[number]): number => columns.filter(Boolean).length;

@@ -24,6 +24,8 @@ const KNOWN = new Set([
   'modules_with_secsources',
 ]);
 
+const MAX_WRITTEN_LENGTH = 8 * 2 ** 20;
+
 function misshapen(expected: string): never {
   throw new Error(`it has something else where ${expected} should be`);
 }
@@ -34,7 +36,11 @@ const dictionaryOf = (value?: Literal): Dictionary =>
   value instanceof Map ? value : misshapen('a dictionary');
 
 function braced(lines: readonly string[], separator: string = ''): string {
-  return `{\n${lines.join(`${separator}\n`).replace(/^/gm, '  ')}\n}`;
+  const body = lines.join(`${separator}\n`);
+  // Each level of nesting indents all that it holds.
+  if (body.length > MAX_WRITTEN_LENGTH)
+    throw new Error(`written out, it passes the limit of ${MAX_WRITTEN_LENGTH / 2 ** 20} MiB`);
+  return `{\n${body.replace(/^/gm, '  ')}\n}`;
 }
 
 function parameters(set: Dictionary): string[] {

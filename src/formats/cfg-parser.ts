@@ -1,5 +1,6 @@
 /** Finds the assignments in CMSSW's old configuration language, and where each stands in the text. */
 import { InputError } from '../model/errors.js';
+import { MAX_DEPTH, MAX_LINE_BYTES, MAX_PATH_LENGTH } from '../model/limits.js';
 import { lineAt } from './text.js';
 
 export interface Token {
@@ -25,24 +26,41 @@ export interface Cfg {
   readonly hasIncludes: boolean;
 }
 
+/** A string that is never closed ends with its line, so that no text is scanned twice. */
 const TOKEN =
-  /(#.*|\/\/.*|\/\*[^]*?(?:\*\/|$))|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\+=|[\w.+-]+(?<!\+)|\S/g;
+  /(#.*|\/\/.*|\/\*[^]*?(?:\*\/|$))|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\+=|[\w.+-]+(?<!\+)|\++(?!=)|\S/g;
 
-function tokenize(text: string): Token[] {
-  return [...text.matchAll(TOKEN)]
-    .filter(([, comment]) => comment === undefined)
-    .map((match) => ({ text: match[0], start: match.index, end: match.index + match[0].length }));
+const MAX_TOKENS = 1_000_000;
+
+function firstTokens(text: string, count: number): Token[] {
+  const tokens: Token[] = [];
+  for (const { 0: whole, 1: comment, index } of text.matchAll(TOKEN)) {
+    if (comment === undefined) tokens.push({ text: whole, start: index, end: index + whole.length });
+    if (tokens.length === count) break;
+  }
+  return tokens;
 }
 
 export function isCfg(text: string): boolean {
-  const [keyword, , equals, brace] = tokenize(text);
+  const [keyword, , equals, brace] = firstTokens(text.slice(0, MAX_LINE_BYTES), 4);
   return keyword?.text === 'process' && equals?.text === '=' && brace?.text === '{';
 }
 
-const MAX_DEPTH = 100;
+function tokenize(text: string, file: string): Token[] {
+  for (const { 0: line, index } of text.matchAll(/[^\n]+/g)) {
+    if (line.length > MAX_LINE_BYTES)
+      throw new InputError(
+        `${file}:${lineAt(text, index)}: longer than the limit of ${MAX_LINE_BYTES / 2 ** 20} MiB`,
+      );
+  }
+  const tokens = firstTokens(text, MAX_TOKENS + 1);
+  if (tokens.length > MAX_TOKENS)
+    throw new InputError(`${file}: more than the limit of ${MAX_TOKENS} tokens`);
+  return tokens;
+}
 
 export function parseCfg(text: string, file: string): Cfg {
-  const tokens = tokenize(text);
+  const tokens = tokenize(text, file);
   const assignments: Assignment[] = [];
   const opened = new Map<Token, Assignment>();
   const enclosing: { brace: Token; block?: Assignment }[] = [];
@@ -61,6 +79,8 @@ export function parseCfg(text: string, file: string): Cfg {
       if (parent) parent.closing = token;
     } else if (token.text === '=' && enclosing.length > 0) {
       const assignment = readAssignment(tokens.slice(position - 1, position + 3), parent);
+      if (assignment.path.length > MAX_PATH_LENGTH)
+        fail(token, `a name has over ${MAX_PATH_LENGTH} characters`);
       assignments.push(assignment);
       if (assignment.brace) opened.set(assignment.brace, assignment);
     } else if (token.text !== ',' && /^[{,]$/.test(tokens[position - 1]?.text ?? '')) {

@@ -39,8 +39,8 @@ export function cfgTemplate(
   const numbersEvents = source.type !== 'PoolSource';
   const readsFiles = !numbersEvents || input !== undefined || inSource('fileNames').length > 0;
   const outputs = outputEdits(cfg, source);
-  const edits = [...seedEdits(cfg, file, readsFiles), ...outputs.edits];
-  if (numbersEvents) edits.push(...setInSource('uint32', 'firstRun', '{run}'));
+  const edits = [seedEdits(cfg, file, readsFiles), outputs.edits];
+  if (numbersEvents) edits.push(setInSource('uint32', 'firstRun', '{run}'));
   if (input) {
     const lists = {
       fileNames: '{bulkflowInputs}',
@@ -51,24 +51,22 @@ export function cfgTemplate(
         brace && closing ? [{ start: brace.start, end: closing.end, text: `{ ${placeholder} }` }] : [],
       );
       edits.push(
-        ...(vectors.length > 0
-          ? vectors
-          : [insertInto(source, `untracked vstring ${name} = { ${placeholder} }`)]),
+        vectors.length > 0 ? vectors : [insertInto(source, `untracked vstring ${name} = { ${placeholder} }`)],
       );
     }
   }
   if (events ?? input) {
     if (events && events.total >= 2 ** 32)
       throw new InputError(`${file}: this language cannot number ${events.total} events`);
-    if (events && numbersEvents) edits.push(...setInSource('uint32', 'firstEvent', '{firstEvent}'));
-    if (readsFiles) edits.push(...setInSource('uint32', 'skipEvents', '{skipEvents}'));
+    if (events && numbersEvents) edits.push(setInSource('uint32', 'firstEvent', '{firstEvent}'));
+    if (readsFiles) edits.push(setInSource('uint32', 'skipEvents', '{skipEvents}'));
     const limits = [
       ...inSource('maxEvents'),
       ...cfg.assignments.filter(({ path }) => /^maxEvents\.(in|out)put$/.test(path)),
     ];
-    edits.push(...(overwrite(limits, '{events}') ?? setInSource('int32', 'maxEvents', '{events}')));
+    edits.push(overwrite(limits, '{events}') ?? setInSource('int32', 'maxEvents', '{events}'));
   }
-  return { template: `${applyEdits(text, edits)}\n${MARK}\n`, renamed: outputs.renamed };
+  return { template: `${applyEdits(text, edits.flat())}\n${MARK}\n`, renamed: outputs.renamed };
 }
 
 function overwrite(assignments: readonly Assignment[], text: string): Token[] | undefined {
@@ -110,7 +108,7 @@ function outputEdits(cfg: Cfg, source: Block): { edits: Token[]; renamed: Map<st
     // A module that is only seen in a `replace` lies in an included file, and its type is unknown.
     if (!/OutputModule$|^TFileService$/.test(types.get(module) ?? 'OutputModule')) continue;
     const original = value.text.slice(1, -1);
-    const [, folder = '', extension = '.root'] = /^(.*[/:])?.*?(\.\w+)?$/.exec(original) ?? [];
+    const [, folder = '', extension = '.root'] = /^(.*[/:])?.*?(\.\w+)?$/s.exec(original) ?? [];
     const name = `${escapeTemplate(folder)}{jobName}-${module}${parameter === 'catalog' ? '-Output.xml' : extension}`;
     edits.push({ ...value, text: `"${name}"` });
     renamed.set(original.replace(/^file:/, ''), name.replace(/^file:/, ''));

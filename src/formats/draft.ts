@@ -17,7 +17,14 @@ import {
   type SpecInput,
   type SpecValues,
 } from './spec-schema.js';
-import { environmentSource, fileSource, flagSource, objectSource, type Source } from './spec-sources.js';
+import {
+  environmentSource,
+  fileSource,
+  flagSource,
+  MAX_PROBLEMS,
+  objectSource,
+  type Source,
+} from './spec-sources.js';
 import { didYouMean } from './suggest.js';
 import { tableOf } from './table-spec.js';
 import { isWorkflowFile, workflowSource } from './workflow-spec.js';
@@ -94,8 +101,9 @@ function check(source: Source): SpecValues {
   if (result.success) return result.data;
   throw new InputError(
     result.error.issues
+      .slice(0, MAX_PROBLEMS)
       .flatMap((issue) => describe(issue, source))
-      .slice(0, 10)
+      .slice(0, MAX_PROBLEMS)
       .join('\n'),
   );
 }
@@ -109,10 +117,12 @@ function describe(issue: z.core.$ZodIssue, source: Source): string[] {
   };
   const section = Object.entries(sections).find(([key]) => key === issue.path[0])?.[1] ?? specSchema;
   const known = issue.path.length > 1 ? ['url', 'storage', 'site'] : Object.keys(section.shape);
-  return issue.keys.map(
-    (key) =>
-      `${source.placeOf([...issue.path, key])}: unknown key.${didYouMean(key, known) || ` The keys are ${known.join(', ')}.`}`,
-  );
+  return issue.keys
+    .slice(0, MAX_PROBLEMS)
+    .map(
+      (key) =>
+        `${source.placeOf([...issue.path, key])}: unknown key.${didYouMean(key, known) || ` The keys are ${known.join(', ')}.`}`,
+    );
 }
 
 function withDefaults(

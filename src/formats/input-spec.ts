@@ -4,14 +4,17 @@ import { join, resolve } from 'node:path';
 import { InputError } from '../model/errors.js';
 import type { DataServices, RequestSpec, SiteSources } from '../model/spec.js';
 import { homeOf, setting, type Environment } from '../system/environment.js';
+import { holdsPassword } from '../system/secrets.js';
 import { datasetName } from './output-spec.js';
+import { NO_PASSWORD } from './spec-fields.js';
 import type { Refuse, SpecValues } from './spec-schema.js';
 
 export function urlSetting(env: Environment, name: string): string | undefined {
   const url = setting(env, name);
   if (url !== undefined && !(URL.canParse(url) && /^https?:/.test(url)))
     throw new InputError(`${name} must be an http or https address`);
-  return url?.replace(/\/+$/, '');
+  if (url !== undefined && holdsPassword(url)) throw new InputError(`${name} ${NO_PASSWORD}`);
+  return url?.replace(/(?<!\/)\/+$/, '');
 }
 
 function fileSetting(env: Environment, name: string, inHome: string): string | undefined {

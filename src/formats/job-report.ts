@@ -1,8 +1,10 @@
 /** FrameworkJobReport.xml, as cmsRun writes it (the raw form) or as ProdAgent completes it (the agent form). */
-import { readFile, stat } from 'node:fs/promises';
 import { legacyHookDecode } from '@exodus/bytes/encoding.js';
+import pLimit from 'p-limit';
 import { SaxesParser } from 'saxes';
-import { codeOf, messageOf } from '../model/errors.js';
+import { messageOf } from '../model/errors.js';
+import { MAX_DEPTH, MAX_PATH_LENGTH } from '../model/limits.js';
+import { entryAt, readWhole, UnusableFile } from '../system/job-files.js';
 
 export interface ReportedFile {
   readonly lfn?: string;
@@ -36,7 +38,11 @@ interface Element {
 }
 
 const MAX_REPORT_BYTES = 64 * 2 ** 20;
-const MAX_DEPTH = 100;
+const LARGE_REPORT_BYTES = 2 ** 20;
+const MAX_KEPT_ELEMENTS = 500_000;
+const MAX_ATTRIBUTES = 100;
+/** The ledger keeps an exit code in 32 bits. */
+const MAX_CODE = 2 ** 31 - 1;
 const MAX_DETAIL_LENGTH = 500;
 
 const OTHER_CMS_EXCEPTION = 8001;
@@ -62,30 +68,37 @@ const KEPT = new Map([
 
 /** XML forbids these, but error text quotes whatever a program printed, colour codes included. */
 // oxlint-disable-next-line no-control-regex
-const FORBIDDEN_CHARACTERS = /[\0-\x08\v\f\x0E-\x1F\uFFFE\uFFFF]/g;
+const FORBIDDEN_CHARACTERS = /[\0-\x08\v\f\x0E-\x1F\uFFFE\uFFFF]+/g;
+
+/** Many results are read at once, and their reports must not all be in memory. */
+const oneAtATime = pLimit(1);
 
 /** Gives undefined if there is no such file. */
 export async function readJobReport(file: string): Promise<JobReport | undefined> {
+  const read = async (): Promise<JobReport | undefined> => {
+    const report = await readWhole(file, MAX_REPORT_BYTES);
+    // Without the copy, each name would keep the whole text alive.
+    return report && structuredClone(parseJobReport(legacyHookDecode(report.bytes, 'utf-8')));
+  };
   try {
-    const stats = await stat(file);
-    if (!stats.isFile()) return unreadable('not a file');
-    if (stats.size > MAX_REPORT_BYTES)
-      return unreadable(`larger than the limit of ${MAX_REPORT_BYTES / 2 ** 20} MiB`);
-    return parseJobReport(legacyHookDecode(await readFile(file), 'utf-8'));
+    const size = (await entryAt(file))?.size ?? 0;
+    return await (size > LARGE_REPORT_BYTES ? oneAtATime(read) : read());
   } catch (error) {
-    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+    if (error instanceof UnusableFile) return unreadable(error.message);
     throw error;
   }
 }
 
 /** Never throws: a report that cannot be read is a failure of its job. */
 export function parseJobReport(text: string): JobReport {
-  let steps: Element[];
   try {
-    steps = parseSteps(text);
+    return reportOf(parseSteps(text));
   } catch (error) {
     return unreadable(messageOf(error));
   }
+}
+
+function reportOf(steps: readonly Element[]): JobReport {
   const all = (name: string): Element[] => steps.flatMap((step) => children(step, name));
   return {
     failure: steps.map(failureOf).find(Boolean),
@@ -111,11 +124,19 @@ function parseKept(text: string): Element | undefined {
   const parser = new SaxesParser();
   const open: (Element | undefined)[] = [];
   let root: Element | undefined;
+  let [keptCount, attributeCount] = [0, 0];
 
+  parser.on('attribute', () => {
+    if (++attributeCount > MAX_ATTRIBUTES)
+      throw new Error(`an element has over ${MAX_ATTRIBUTES} attributes`);
+  });
   parser.on('opentag', ({ name, attributes }) => {
     if (open.length === MAX_DEPTH) throw new Error(`nested deeper than ${MAX_DEPTH}`);
     const parent = open.at(-1);
     const kept = parent ? KEPT.get(parent.name)?.includes(name) : !root;
+    attributeCount = 0;
+    if (kept && ++keptCount > MAX_KEPT_ELEMENTS)
+      throw new Error(`it lists more than ${MAX_KEPT_ELEMENTS} files, lumi sections and other facts`);
     const element = kept ? { name, attributes, children: [], text: '' } : undefined;
     if (element) parent?.children.push(element);
     root ??= element;
@@ -145,14 +166,17 @@ function failureOf(step: Element): JobReport['failure'] {
   const code = error ? codeIn(error) : Number.isSafeInteger(exitCode) ? exitCode : 0;
   const cause = error ?? errors[0];
   const words = cause ? [valueOf(cause, 'Type'), cause.text.trim()].filter(Boolean).join(': ') : '';
-  return { code: code || EXIT_CODE_UNKNOWN, detail: oneLine(words || 'the job report gives no reason') };
+  return {
+    code: code !== 0 && Math.abs(code) <= MAX_CODE ? code : EXIT_CODE_UNKNOWN,
+    detail: oneLine(words || 'the job report gives no reason'),
+  };
 }
 
 function toFile(file: Element): ReportedFile {
   const checksum = (algorithm: string): string | undefined =>
     children(file, 'Checksum')
       .filter((each) => (valueOf(each, 'Algorithm') ?? 'cksum').toLowerCase() === algorithm)
-      .map((each) => each.text.trim())
+      .map((each) => nameIn(each.text))
       .findLast(Boolean);
   return {
     lfn: textOf(file, 'LFN'),
@@ -187,7 +211,10 @@ function unreadable(reason: string): JobReport {
 }
 
 function oneLine(text: string): string {
-  const line = text.replace(/[\s\p{Cc}]+/gu, ' ').trim();
+  const line = text
+    .slice(0, 100 * MAX_DETAIL_LENGTH)
+    .replace(/[\s\p{Cc}]+/gu, ' ')
+    .trim();
   // The cut must not leave half of a surrogate pair.
   return line.slice(0, MAX_DETAIL_LENGTH).replace(/\p{Cs}/gu, '');
 }
@@ -201,11 +228,18 @@ function grandchildren(element: Element, listName: string): Element[] {
 }
 
 function textOf(element: Element, childName: string): string | undefined {
-  return children(element, childName)[0]?.text.trim() || undefined;
+  return nameIn(children(element, childName)[0]?.text);
 }
 
 function valueOf(element: Element | undefined, attribute = 'Value'): string | undefined {
-  return element?.attributes[attribute]?.trim() || undefined;
+  return nameIn(element?.attributes[attribute]);
+}
+
+function nameIn(text: string = ''): string | undefined {
+  const name = text.trim();
+  if (name.length > MAX_PATH_LENGTH)
+    throw new Error(`a name or value has over ${MAX_PATH_LENGTH} characters`);
+  return name || undefined;
 }
 
 function fileName(file: Element): string | string[] {

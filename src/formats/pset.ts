@@ -4,7 +4,7 @@ import { seedPlaceholder, SEEDS_PER_JOB } from '../model/seeds.js';
 import type { EventSplit, InputSpec, RequestSpec } from '../model/spec.js';
 
 export function isPset(file: string, text: string): boolean {
-  const signs = /FWCore\.ParameterSet|\bcms\.Process\(|^process\.\w+|^from .* import .*\bprocess\b/m;
+  const signs = /FWCore\.ParameterSet|\bcms\.Process\(|^process\.\w+|^from +\S+ +import .*\bprocess\b/m;
   return /\.py$/i.test(file) && signs.test(text);
 }
 

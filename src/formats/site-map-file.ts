@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { InputError } from '../model/errors.js';
 import type { Site, SiteTables, StorageHost, StorageNode } from '../model/site-map.js';
 import { filledText, listOf, parsed, plainWord } from './spec-fields.js';
-import { fileSource } from './spec-sources.js';
+import { fileSource, MAX_PROBLEMS } from './spec-sources.js';
 
 const SITE_NAME = /^\w[\w.-]*$/;
 
@@ -26,7 +26,10 @@ export async function readSiteMapFile(file: string): Promise<SiteTables> {
   const result = z.record(z.string().regex(SITE_NAME), entrySchema).safeParse(source.values);
   if (!result.success) {
     throw new InputError(
-      result.error.issues.map(({ path, message }) => `${source.placeOf(path)}: ${message}`).join('\n'),
+      result.error.issues
+        .slice(0, MAX_PROBLEMS)
+        .map(({ path, message }) => `${source.placeOf(path)}: ${message}`)
+        .join('\n'),
     );
   }
   const sites = Object.entries(result.data).map(([name, { storages, hosts, ...route }]) => ({

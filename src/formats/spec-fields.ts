@@ -2,7 +2,9 @@
 import ms, { type StringValue } from 'ms';
 import { z } from 'zod';
 import { InputError } from '../model/errors.js';
+import { MAX_PATH_LENGTH } from '../model/limits.js';
 import { setting, type Environment } from '../system/environment.js';
+import { excerpt } from './text.js';
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -27,15 +29,33 @@ export const text = spelled(
 
 export const filledText = text.refine((value) => value.trim() !== '', 'must not be empty.');
 
+export const pathText = filledText.refine(
+  (value) => value.length <= MAX_PATH_LENGTH,
+  `must be at most ${MAX_PATH_LENGTH} characters long.`,
+);
+
+/** An address is kept in the ledger, and shown in messages. */
+export const NO_PASSWORD = 'must not hold a password. Use a certificate or a token.';
+
+/** Text of any value. An object from a file may have a key named toString. */
+export function asTyped(value: unknown): string {
+  return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean'
+    ? String(value)
+    : '...';
+}
+
 /** Reads text with `read`, which gives `undefined` for what it does not accept. */
 export function parsed<Value>(
   expected: string,
   read: (typed: string) => Value | undefined,
 ): z.ZodType<Value, string | number> {
   return z.union([z.string(), z.number()], { error: `must be ${expected}.` }).transform((typed, context) => {
-    const value = read(String(typed).trim());
+    const trimmed = String(typed).trim();
+    const value = trimmed.length > MAX_PATH_LENGTH ? undefined : read(trimmed);
     if (value !== undefined) return value;
-    context.addIssue(`must be ${expected}, not ${JSON.stringify(typed)}.`);
+    context.addIssue(
+      `must be ${expected}, not ${JSON.stringify(typeof typed === 'string' ? excerpt(typed) : typed)}.`,
+    );
     return z.NEVER;
   });
 }
@@ -65,6 +85,8 @@ export function oneOf<const Choice extends string>(...choices: Choice[]): z.ZodT
 function millisecondsIn(typed: string): number | undefined {
   const [clock, hours, minutes, seconds] = /^(\d+):([0-5]\d):([0-5]\d)$/.exec(typed) ?? [];
   const inUnits = clock ? `${Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds)}s` : typed;
+  // The library throws at longer text.
+  if (inUnits.length > 99) return undefined;
   const value = ms(inUnits as StringValue) as number | undefined;
   return value !== undefined && value >= 0 && value <= ms('1y') ? Math.round(value) : undefined;
 }
@@ -97,7 +119,7 @@ const TRUTH = new Map([
 export const yesOrNo = spelled(
   { only: { enum: [true, false, 'yes', 'no'] } },
   z.preprocess(
-    (value: boolean | string): string => String(value),
+    (value: boolean | string): string => asTyped(value),
     parsed('true or false', (typed) => TRUTH.get(typed.toLowerCase())),
   ),
 );

@@ -1,13 +1,17 @@
 import { z } from 'zod';
 import { MAX_ATTEMPTS, MAX_BULK_SIZE, MAX_JOBS, MAX_NAME_LENGTH, MAX_RUN } from '../model/limits.js';
+import { holdsPassword } from '../system/secrets.js';
 import { publishSchema, stageOutSchema } from './output-spec.js';
 import {
+  asTyped,
   duration,
   filledText,
   listOf,
   memory,
+  NO_PASSWORD,
   oneOf,
   parsed,
+  pathText,
   plainWord,
   spelled,
   text,
@@ -27,13 +31,13 @@ const command = z
   })
   .refine((words) => Boolean(words[0]?.trim()), 'must begin with the program to run.');
 
-const outputPattern = filledText
+const outputPattern = pathText
   .refine(
     (pattern) => !pattern.startsWith('/') && !pattern.split('/').includes('..'),
     'must lie inside the job\'s working folder, so no leading / and no "..".',
   )
   .refine((pattern) => !pattern.includes('**'), 'cannot use **. Name a folder to keep all that is in it.')
-  .transform((pattern) => pattern.replace(/^(\.\/+)+|\/+$/g, ''))
+  .transform((pattern) => pattern.replace(/^(\.\/+)+|(?<!\/)\/+$/g, ''))
   .refine(
     (pattern) => pattern !== '' && pattern !== '.',
     'must name files or folders. Use "*" to keep them all.',
@@ -52,8 +56,8 @@ const input = z
     {
       dataset: filledText,
       catalogue: filledText,
-      files: listOf(filledText),
-      dbs: z.url({ protocol: /^https?$/ }),
+      files: listOf(pathText),
+      dbs: z.url({ protocol: /^https?$/ }).refine((url) => !holdsPassword(url), NO_PASSWORD),
       parents: yesOrNo,
       pileup: filledText,
     },
@@ -76,7 +80,7 @@ const exitCodes = spelled(
   { or: 'item' },
   z.preprocess(
     (codes: string | number | readonly (string | number)[]) =>
-      [codes].flat().flatMap((code) => String(code).split(',')),
+      [codes].flat().flatMap((code) => asTyped(code).split(',')),
     z.array(wholeNumber(1, 2 ** 31 - 1)).max(256, 'must be at most 256 codes.'),
   ),
 );
@@ -99,8 +103,8 @@ export const specSchema = z
   .strictObject({
     name,
     command,
-    sandbox: listOf(filledText),
-    exclude: listOf(filledText),
+    sandbox: listOf(pathText),
+    exclude: listOf(pathText),
     maxSandbox: memory,
     config: filledText,
     setup: listOf(text),

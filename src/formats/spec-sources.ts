@@ -1,11 +1,27 @@
 /** The places that settings come from, each able to say where a key stands in it. */
-import { isNode, isMap, isScalar, LineCounter, parseDocument, type Document } from 'yaml';
+import {
+  isNode,
+  isMap,
+  isScalar,
+  Lexer,
+  LineCounter,
+  parseDocument,
+  Parser,
+  visit,
+  type Document,
+} from 'yaml';
 import { InputError, messageOf } from '../model/errors.js';
-import { MAX_SPEC_BYTES } from '../model/limits.js';
+import { MAX_DEPTH, MAX_SPEC_BYTES } from '../model/limits.js';
 import { variableOf } from '../model/placeholders.js';
 import { setting, type Environment } from '../system/environment.js';
 import type { SpecKey } from './spec-schema.js';
-import { readText } from './text.js';
+import { excerpt, readText } from './text.js';
+
+/** How many of a source's mistakes one error lists. */
+export const MAX_PROBLEMS = 10;
+
+const MAX_TOKENS = 400_000;
+const MAX_ALIASES = 1000;
 
 export type KeyPath = readonly PropertyKey[];
 
@@ -18,7 +34,7 @@ export interface Source {
 
 function keyName([key, ...rest]: KeyPath): string {
   const steps = rest.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`));
-  return String(key) + steps.join('');
+  return excerpt(String(key) + steps.join(''));
 }
 
 export function objectSource(values: object): Source {
@@ -56,11 +72,16 @@ export function environmentSource(env: Environment): Source {
 
 /** Reads YAML, and so JSON too. */
 export async function fileSource(file: string): Promise<Source> {
+  const text = await readText(file, MAX_SPEC_BYTES);
+  const excess = excessIn(text);
+  if (excess) throw new InputError(`${file}: ${excess}`);
   const lineCounter = new LineCounter();
   // The failsafe schema keeps 007, 1e-3 and no as they were typed.
-  const document = parseDocument(await readText(file, MAX_SPEC_BYTES), {
+  const document = parseDocument(text, {
     schema: 'failsafe',
     customTags: ['null'],
+    // The library's own check takes quadratic time.
+    uniqueKeys: false,
     lineCounter,
     prettyErrors: false,
     logLevel: 'error',
@@ -70,8 +91,18 @@ export async function fileSource(file: string): Promise<Source> {
   const [problem] = document.errors;
   if (problem) {
     const hint = 'Check the indentation, and put quotes around values that hold * { } [ ] , or a colon.';
-    throw new InputError(`${at(problem.pos[0])}: ${problem.message}. ${hint}`);
+    throw new InputError(`${at(problem.pos[0])}: ${excerpt(problem.message)}. ${hint}`);
   }
+  visit(document, {
+    Map(_, { items }) {
+      const seen = new Set<unknown>();
+      for (const { key } of items) {
+        if (!isScalar(key)) continue;
+        if (seen.has(key.value)) throw new InputError(`${at(key.range?.[0])}: Map keys must be unique.`);
+        seen.add(key.value);
+      }
+    },
+  });
   if (!isMap(document.contents)) {
     throw new InputError(`${file}: must be a list of keys and values, such as "name: ttbar".`);
   }
@@ -83,11 +114,27 @@ export async function fileSource(file: string): Promise<Source> {
   };
 }
 
+/** A first pass, which stops at a limit. The full parser recurses, and holds everything. */
+function excessIn(text: string): string | undefined {
+  const parser = new Parser();
+  let [tokens, aliases] = [0, 0];
+  for (const token of new Lexer().lex(text)) {
+    Array.from(parser.next(token));
+    if (parser.stack.length > MAX_DEPTH) return `nested deeper than ${MAX_DEPTH}`;
+    if (++tokens > MAX_TOKENS) return `more than the limit of ${MAX_TOKENS} YAML tokens`;
+    if (token.startsWith('*') && ++aliases > MAX_ALIASES)
+      return `more than the limit of ${MAX_ALIASES} aliases`;
+  }
+  return undefined;
+}
+
 function valuesOf(document: Document, file: string): Record<string, unknown> {
   try {
     return document.toJS() as Record<string, unknown>;
   } catch (error) {
-    throw new InputError(`${file}: ${messageOf(error)}. A pattern such as "*.root" needs quotes.`);
+    if (messageOf(error).startsWith('Excessive alias'))
+      throw new InputError(`${file}: its aliases repeat a value more than the limit of 100 times`);
+    throw new InputError(`${file}: ${excerpt(messageOf(error))}. A pattern such as "*.root" needs quotes.`);
   }
 }
 

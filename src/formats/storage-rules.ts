@@ -1,12 +1,14 @@
 /** A site's rules for turning an LFN into a PFN: storage.xml, or its successor storage.json. */
 import { existsSync } from 'node:fs';
+import { createContext, runInContext } from 'node:vm';
 import { z } from 'zod';
 import { InputError, messageOf } from '../model/errors.js';
-import { MAX_SPEC_BYTES } from '../model/limits.js';
+import { MAX_DEPTH, MAX_PATH_LENGTH, MAX_SPEC_BYTES } from '../model/limits.js';
 import { readText } from './text.js';
 import { attribute, descendants, parseXml } from './xml.js';
 
 export interface StorageRule {
+  readonly file: string;
   readonly protocol: string;
   readonly pattern: RegExp;
   readonly result: (match: RegExpExecArray) => string;
@@ -34,18 +36,41 @@ const volumesSchema = z.array(
   }),
 );
 
+const TRANSLATION_LIMIT_MS = 2000;
+
+/** A site's patterns can take exponential time, and only a script's time limit can stop one. */
+const timed = createContext();
+
 /** The first rule of the protocol that matches wins. */
 export function translate(rules: readonly StorageRule[], protocol: string, lfn: string): string | undefined {
+  timed['run'] = () => applyRules(rules, protocol, lfn);
+  try {
+    return runInContext('run()', timed, { timeout: TRANSLATION_LIMIT_MS }) as string | undefined;
+  } catch (error) {
+    // The time limit's error comes from the other context, so it is no instance of this one's Error.
+    const problem =
+      error instanceof InputError
+        ? error.message
+        : `take more than the limit of ${TRANSLATION_LIMIT_MS / 1000} s`;
+    throw new InputError(`${rules[0]?.file}: the rules for ${protocol} ${problem}`);
+  }
+}
+
+function applyRules(rules: readonly StorageRule[], protocol: string, lfn: string): string | undefined {
   const known = new Map<string, string | undefined>();
   const under = (wanted: string): string | undefined => {
     if (known.has(wanted)) return known.get(wanted);
+    if (known.size > MAX_DEPTH) throw new InputError(`chain more than ${MAX_DEPTH} protocols`);
     // A chain that leads back here gives nothing, rather than going round for ever.
     known.set(wanted, undefined);
     for (const rule of rules.filter((each) => each.protocol === wanted)) {
       const path = rule.chain ? under(rule.chain) : lfn;
       const match = path === undefined ? null : rule.pattern.exec(path);
       if (!match) continue;
-      known.set(wanted, rule.result(match));
+      const result = rule.result(match);
+      if (result.length > MAX_PATH_LENGTH)
+        throw new InputError(`give a name of over ${MAX_PATH_LENGTH} characters`);
+      known.set(wanted, result);
       break;
     }
     return known.get(wanted);
@@ -66,6 +91,7 @@ export async function readStorageXml(file: string): Promise<StorageRule[]> {
       return value;
     };
     return {
+      file,
       protocol: needed('protocol'),
       pattern: compile(needed('path-match'), file),
       result: filling(needed('result')),
@@ -95,8 +121,10 @@ function parseVolumes(text: string, file: string): z.infer<typeof volumesSchema>
 }
 
 function toRules({ protocol, prefix, rules }: z.infer<typeof protocolSchema>, file: string): StorageRule[] {
-  if (typeof prefix === 'string') return [{ protocol, pattern: /^/, result: ({ input }) => prefix + input }];
+  if (typeof prefix === 'string')
+    return [{ file, protocol, pattern: /^/, result: ({ input }) => prefix + input }];
   return (rules ?? []).map(({ lfn, pfn, chain }) => ({
+    file,
     protocol,
     pattern: compile(lfn, file),
     result: filling(pfn),

@@ -1,9 +1,10 @@
 /** A table of parameters, one job a row, as spreadsheets save it. */
 import { parse } from 'csv-parse/sync';
 import { InputError, messageOf } from '../model/errors.js';
-import { MAX_CATALOGUE_BYTES, MAX_JOBS } from '../model/limits.js';
+import { MAX_CATALOGUE_BYTES, MAX_COLUMNS } from '../model/limits.js';
 import type { Table } from '../model/table.js';
-import { readText } from './text.js';
+import { tableShape } from './shape.js';
+import { excerpt, readText } from './text.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const LINES_EXAMINED = 30;
@@ -56,11 +57,12 @@ function beginsWithUnits([first = [], ...others]: Table['rows']): boolean {
 }
 
 export async function readTable(file: string): Promise<Table> {
-  const lines = (await readText(file, MAX_CATALOGUE_BYTES)).split('\n');
+  const lines = (await readText(file, MAX_CATALOGUE_BYTES, tableShape)).split('\n');
   try {
     const header = findHeader(lines.slice(0, LINES_EXAMINED));
     if (!header) throw new Error('it is empty, or no line names the columns');
     const columns = header.titles.slice(0, header.titles.findLastIndex(Boolean) + 1);
+    if (columns.length > MAX_COLUMNS) throw new Error(`more than the limit of ${MAX_COLUMNS} columns`);
     const rows = parse(lines.slice(header.line + 1).join('\n'), {
       ...CSV,
       delimiter: header.delimiter,
@@ -68,11 +70,10 @@ export async function readTable(file: string): Promise<Table> {
       skip_records_with_empty_values: true,
     });
     if (rows.length === 0) throw new Error('it has no row below its header');
-    if (rows.length > MAX_JOBS) throw new Error(`it has more than ${MAX_JOBS} rows`);
     const uneven = rows.find((row) => row.length < columns.length || row.slice(columns.length).some(Boolean));
     if (uneven) {
       throw new Error(
-        `the row "${uneven.join(header.delimiter)}" does not have a cell for each of ${columns.join(', ')}`,
+        `the row "${excerpt(uneven.join(header.delimiter))}" does not have a cell for each of ${excerpt(columns.join(', '))}`,
       );
     }
     if (beginsWithUnits(rows)) {

@@ -1,6 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { legacyHookDecode } from '@exodus/bytes/encoding.js';
 import { codeOf, InputError, messageOf } from '../model/errors.js';
+import type { ShapeCheck } from './shape.js';
 
 export async function readBytes(file: string, maxBytes: number): Promise<Buffer> {
   const unreadable = (error: unknown): never => {
@@ -14,8 +15,11 @@ export async function readBytes(file: string, maxBytes: number): Promise<Buffer>
 }
 
 /** Reads UTF-8, or what a byte order mark announces. Anything else is refused rather than guessed at. */
-export async function readText(file: string, maxBytes: number): Promise<string> {
-  const text = legacyHookDecode(await readBytes(file, maxBytes), 'utf-8');
+export async function readText(file: string, maxBytes: number, checkShape?: ShapeCheck): Promise<string> {
+  const bytes = await readBytes(file, maxBytes);
+  const excess = checkShape?.(bytes);
+  if (excess) throw new InputError(`${file}: ${excess}`);
+  const text = legacyHookDecode(bytes, 'utf-8');
   const damaged = text.search(/[\uFFFD\0]/);
   if (damaged >= 0)
     throw new InputError(`${file}:${lineAt(text, damaged)}: not UTF-8 text. Save it as UTF-8.`);
@@ -23,5 +27,14 @@ export async function readText(file: string, maxBytes: number): Promise<string> 
 }
 
 export function lineAt(text: string, offset: number): number {
-  return text.slice(0, offset).split('\n').length;
+  let line = 1;
+  for (let end = text.indexOf('\n'); end >= 0 && end < offset; end = text.indexOf('\n', end + 1)) line++;
+  return line;
+}
+
+const EXCERPT_LENGTH = 300;
+
+/** As much of the input as a message can quote. */
+export function excerpt(text: string): string {
+  return text.length > EXCERPT_LENGTH ? `${text.slice(0, EXCERPT_LENGTH)}...` : text;
 }

@@ -180,7 +180,7 @@ function checkRunnable(
   const [source = ''] = valuesAt(first, 'CMSSWConfig', 'Source', 'SourceType');
   const readsFiles =
     /^PoolSource$|FileReader$/.test(source) ||
-    /'main_input':[^}]*'fileNames'/.test(dictionaryIn(first) ?? '');
+    (dictionaryIn(first)?.match(/'main_input':[^}]*/g) ?? []).some((entry) => entry.includes("'fileNames'"));
   const problems = [
     (work.length > 1 || attribute(first, 'Type') !== 'CMSSW') &&
       `only one CMSSW step can be carried over, and it runs ${work.map((step) => attribute(step, 'Name')).join(', ')}. ${OWN_COMMAND}`,

@@ -1,6 +1,7 @@
 import { XMLParser } from 'fast-xml-parser';
 import { SyntaxValidator } from 'fast-xml-validator';
 import { InputError, messageOf } from '../model/errors.js';
+import { excerpt } from './text.js';
 
 export interface XmlElement {
   readonly name: string;
@@ -30,8 +31,27 @@ const parser = new XMLParser({
   processEntities: false,
 });
 
-/** Gives the root element. Declared entities stay unexpanded, and the parser refuses nesting deeper than 100. */
+const MAX_TAGS = 200_000;
+const MAX_TAG_LENGTH = 16 * 1024;
+
+/** A comment, a CDATA section, or a tag with its quoted values. One that is never closed runs to the end. */
+const MARKUP = /<!--[^]*?(?:-->|$)|<!\[CDATA\[[^]*?(?:\]\]>|$)|(<(?:[^"'>]+|"[^"]*"?|'[^']*'?){0,20000})/g;
+
+/** The parser's time grows with the square of a tag's length. */
+function excessIn(text: string): string | undefined {
+  let tags = 0;
+  for (const [, tag = ''] of text.matchAll(MARKUP)) {
+    if (++tags > MAX_TAGS) return `more than the limit of ${MAX_TAGS} tags`;
+    if (tag.length > MAX_TAG_LENGTH) return `a tag is longer than the limit of ${MAX_TAG_LENGTH / 1024} KiB`;
+    if (tag.includes('<!ENTITY')) return 'declares an entity, which is not allowed. Write its text out.';
+  }
+  return undefined;
+}
+
+/** Gives the root element. The parser refuses nesting deeper than 100. */
 export function parseXml(text: string, file: string): XmlElement {
+  const excess = excessIn(text);
+  if (excess) throw new InputError(`${file}: ${excess}`);
   try {
     SyntaxValidator.validate(text);
     const [root] = toElements(parser.parse(text) as ParsedNode[]);
@@ -39,7 +59,7 @@ export function parseXml(text: string, file: string): XmlElement {
     return root;
   } catch (error) {
     const line = error instanceof Error && 'line' in error ? `:${String(error.line)}` : '';
-    throw new InputError(`${file}${line}: not well-formed XML: ${messageOf(error)}`);
+    throw new InputError(`${file}${line}: not well-formed XML: ${excerpt(messageOf(error))}`);
   }
 }
 

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
+import { InputError } from '../model/errors.js';
 import { setting, type Environment } from '../system/environment.js';
 import { ifExists } from '../system/files.js';
 
@@ -34,5 +35,8 @@ export async function readAuthorities(env: Environment): Promise<string[]> {
 /** The variable itself, or the file that the variable with `_FILE` names. */
 export async function readToken(env: Environment, name: string): Promise<string | undefined> {
   const file = setting(env, `${name}_FILE`);
-  return setting(env, name) ?? (file === undefined ? undefined : (await readFile(file, 'utf8')).trim());
+  const token = (setting(env, name) ?? (file && (await readFile(file, 'utf8'))))?.trim();
+  // The HTTP client's own complaint would quote it.
+  if (token && /[^ -~]/.test(token)) throw new InputError(`${name} must be one line of ASCII text`);
+  return token;
 }

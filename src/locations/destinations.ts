@@ -1,5 +1,7 @@
 /** Works out at submission where each site's jobs will put their outputs. The node only picks and copies. */
 import { resolve } from 'node:path';
+import { NO_PASSWORD } from '../formats/spec-fields.js';
+import { holdsPassword } from '../system/secrets.js';
 import type { Draft } from '../formats/draft.js';
 import { findSiteConfigs, readSiteConfig, type SiteConfig } from '../formats/site-config.js';
 import { InputError } from '../model/errors.js';
@@ -75,9 +77,10 @@ export async function planStageOut(
     if (problem) refuse('stageOut', `${problem}.`);
     if (site !== undefined && map && !(map.sites as string[]).includes(site))
       refuse('stageOut', `${site} is not a site of the site map.`);
+    if (holdsPassword(url)) refuse('stageOut', `a destination ${NO_PASSWORD}`);
     const base = /^\w+:/.test(url) ? url : resolve(directory, url);
     // In root://server//path the second slash belongs to the path.
-    const root = base.replace(/\/+$/, '').replace(/^x?roots?:\/\/[^/]+$/, '$&/');
+    const root = base.replace(/(?<!\/)\/+$/, '').replace(/^x?roots?:\/\/[^/]+$/, '$&/');
     return { ...destinationAt(`${root}${lfnBase ?? ''}/`), storage, place: site };
   });
   return { lfnBase, retryDelayMs, destinations: [...ofSites, ...named] };

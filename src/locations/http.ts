@@ -7,6 +7,7 @@ import { z } from 'zod';
 import { durationSetting } from '../formats/spec-fields.js';
 import { messageOf, UnavailableError } from '../model/errors.js';
 import type { Environment } from '../system/environment.js';
+import { withoutSecrets } from '../system/secrets.js';
 import { readAuthorities, readCertificate, readToken } from './credentials.js';
 
 export interface Reply {
@@ -63,6 +64,9 @@ export class HttpService {
   }
 
   async #once<Result>({ url, method, headers, body, expect = [], read }: Call<Result>): Promise<Result> {
+    // The client refuses these too, but quotes the address, and a token may stand as the user.
+    if (new URL(url).username !== '')
+      throw new RejectedError('its address must not hold a user or a password');
     await this.#takeTurn();
     try {
       const isSecure = url.startsWith('https:');
@@ -84,7 +88,14 @@ export class HttpService {
       if (response.ok || expect.includes(reply.status)) return read(reply);
       const Kind =
         reply.status >= 500 || reply.status === 408 || reply.status === 429 ? Error : RejectedError;
-      throw new Kind(`status ${reply.status} ${reply.text.replace(/\s+/g, ' ').slice(0, QUOTE_LENGTH)}`);
+      const sent = [
+        token,
+        headers?.['authorization']?.replace(/^Bearer /, ''),
+        headers?.['x-rucio-auth-token'],
+      ];
+      throw new Kind(
+        `status ${reply.status} ${withoutSecrets(reply.text, sent).replace(/\s+/g, ' ').slice(0, QUOTE_LENGTH)}`,
+      );
     } catch (error) {
       throw error instanceof RejectedError ? error : new Error(describe(error));
     }

@@ -23,3 +23,16 @@ export const MAX_CONFIG_BYTES = 32 * 1024 * 1024;
 
 /** About a million files. */
 export const MAX_CATALOGUE_BYTES = 256 * 1024 * 1024;
+
+/** Of a table, a grid or a catalogue, which are held in memory. */
+export const MAX_ROWS = 2_000_000;
+export const MAX_CELLS = 20_000_000;
+export const MAX_COLUMNS = 1000;
+
+export const MAX_LINE_BYTES = 1024 * 1024;
+
+/** Of YAML, JSON, XML and CMSSW configurations. */
+export const MAX_DEPTH = 100;
+
+/** Linux takes no longer path. It also bounds patterns, addresses and the names that jobs report. */
+export const MAX_PATH_LENGTH = 4096;

@@ -31,8 +31,18 @@ export function sitesHolding({ storages, incomplete }: Location, map: SiteMap): 
 
 /** `*` stands for any text. Letter case is ignored. */
 export function matchesPattern(site: string, pattern: string): boolean {
-  const parts = pattern.split(/\*+/).map((part) => part.replace(/\W/g, '\\$&'));
-  return new RegExp(`^${parts.join('.*')}$`, 'i').test(site);
+  const name = site.toLowerCase();
+  const [first = '', ...middle] = pattern.toLowerCase().split('*');
+  const last = middle.pop();
+  if (last === undefined) return name === first;
+  // The earliest place for each part is the best, so nothing is tried twice, as a regular expression would.
+  let position = first.length;
+  for (const part of middle) {
+    const found = name.indexOf(part, position);
+    if (found < 0) return false;
+    position = found + part.length;
+  }
+  return name.startsWith(first) && name.slice(position).endsWith(last);
 }
 
 const DATA = { input: 'the input', parents: 'a parent block', pileup: 'the pile-up' } as const;

@@ -1,5 +1,8 @@
-/** `${...}`, `{{name}}` or `{name}`. `updateConfig.sh` reads the same grammar on the node. */
-const BRACES = /\$\{[^}\n]*\}|\{(\{[A-Za-z_]\w*\})\}|\{([A-Za-z_]\w*)\}/g;
+/**
+ * `${...}`, `{{name}}` or `{name}`. `updateConfig.sh` reads the same grammar on the node.
+ * A `${` that is never closed takes the rest of its line, which holds no placeholder, rather than be scanned again.
+ */
+const BRACES = /\$\{[^}\n]*\}?|\{(\{[A-Za-z_]\w*\})\}|\{([A-Za-z_]\w*)\}/g;
 
 export type TemplatePart = { readonly text: string } | { readonly placeholder: string };
 

@@ -10,14 +10,17 @@ export function formatRanges(ascending: readonly number[]): string {
 
 /** Gives the jobs in ascending order, each once. */
 export function parseRanges(text: string, jobCount: number): number[] {
-  const jobs = new Set<number>();
-  for (const part of text.split(',')) {
+  const ranges = text.split(',').map((part) => {
     const [, first, last = first] = /^\s*(\d+)(?:\s*-\s*(\d+))?\s*$/.exec(part) ?? [];
     if (first === undefined || Number(first) > Number(last))
       throw new InputError(`"${part}" is not a job or a range. Write them as 3,7-12.`);
     if (Number(last) >= jobCount)
       throw new InputError(`There is no job ${last}: the request has ${jobCount}, counted from 0.`);
-    for (let job = Number(first); job <= Number(last); job++) jobs.add(job);
+    return { first: Number(first), last: Number(last) };
+  });
+  const jobs: number[] = [];
+  for (const { first, last } of ranges.toSorted((a, b) => a.first - b.first)) {
+    for (let job = Math.max(first, (jobs.at(-1) ?? -1) + 1); job <= last; job++) jobs.push(job);
   }
-  return [...jobs].toSorted((a, b) => a - b);
+  return jobs;
 }

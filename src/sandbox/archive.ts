@@ -1,9 +1,24 @@
-import { stat } from 'node:fs/promises';
 import { extract } from 'tar';
 import { codeOf } from '../model/errors.js';
 import { attemptFolder, type RequestLayout } from '../model/layout.js';
 import type { AttemptId } from '../model/states.js';
 import { remove } from '../system/files.js';
+import { entryAt, isPlainFile, readPart } from '../system/job-files.js';
+
+/** gzip and zstd. A node sends a plain archive, which cannot unpack to more than its own size. */
+const COMPRESSED = /^(1f8b|28b52ffd)/;
+
+/** The archive's own faults, and entries that contradict each other. A full disk is not the job's fault. */
+const DAMAGE = /^(TAR_.*|ENOTDIR|EISDIR|EEXIST|ENOTEMPTY|ENAMETOOLONG|ERR_INVALID_ARG_VALUE)$/;
+
+function isDamage(error: unknown): boolean {
+  const isBadLink =
+    error instanceof Error &&
+    'syscall' in error &&
+    error.syscall === 'link' &&
+    (codeOf(error) === 'ENOENT' || codeOf(error) === 'EPERM');
+  return isBadLink || DAMAGE.test(String(codeOf(error)));
+}
 
 /**
  * Unpacks what came back from a node without the home's file system. A node is not trusted: only plain files
@@ -17,13 +32,19 @@ export async function unpackResults(
   const folders = attempts.map((attempt) => `${attemptFolder(attempt)}/`);
   const isInside = (path: string): boolean =>
     folders.some((folder) => path.startsWith(folder)) && !path.split('/').includes('..');
-  if ((await stat(archive)).size === 0) return false;
+  const stats = await entryAt(archive);
+  if (!isPlainFile(stats) || stats.size === 0) return false;
+  if (COMPRESSED.test((await readPart(archive, 0, 4)).toString('hex'))) return false;
   try {
     await extract({
       file: archive,
       cwd: layout.root,
       strict: true,
       preserveOwner: false,
+      onReadEntry(entry) {
+        // No set-user-id bit, and nothing that its owner could not read or remove.
+        entry.mode = ((entry.mode ?? 0) & 0o777) | (entry.type === 'Directory' ? 0o700 : 0o600);
+      },
       filter: (path, entry) =>
         isInside(path) &&
         'type' in entry &&
@@ -33,8 +54,7 @@ export async function unpackResults(
     });
     return true;
   } catch (error) {
-    // A full disk is this machine's trouble, not the job's.
-    if (!String(codeOf(error)).startsWith('TAR_')) throw error;
+    if (!isDamage(error)) throw error;
     for (const attempt of attempts) await remove(`${layout.attempt(attempt)}/result`);
     return false;
   }

@@ -5,6 +5,7 @@ import picomatch from 'picomatch';
 import { glob, isDynamicPattern } from 'tinyglobby';
 import type { Draft } from '../formats/draft.js';
 import { messageOf } from '../model/errors.js';
+import { MAX_PATH_LENGTH } from '../model/limits.js';
 import { ifExists } from '../system/files.js';
 import { OWN_FOLDER } from './node-scripts.js';
 
@@ -63,7 +64,7 @@ export async function listSandbox(draft: SandboxDraft, home: string): Promise<Sa
 /** As in `.gitignore`, a pattern without a slash inside it matches at any depth, and a folder takes its contents along. */
 function excluding(patterns: readonly string[]): (name: string) => boolean {
   const globs = patterns.flatMap((typed) => {
-    const pattern = typed.replace(/\/+$/, '');
+    const pattern = typed.replace(/(?<!\/)\/+$/, '');
     const rooted = pattern.includes('/') ? pattern.replace(/^\.?\/+/, '') : `**/${pattern}`;
     return [rooted, `${rooted}/**`];
   });
@@ -90,7 +91,7 @@ async function filesInCommand({ spec }: SandboxDraft): Promise<string[]> {
   const { directory } = spec.sandbox;
   const isOutput = picomatch([...spec.outputs]);
   const files: string[] = [];
-  for (const word of spec.command) {
+  for (const word of spec.command.filter(({ length }) => length <= MAX_PATH_LENGTH)) {
     const path = resolve(directory, word);
     const name = nameInSandbox(directory, path);
     if (isAbsolute(word) || resolve(directory, name) !== path || isOutput(name)) continue;

@@ -1,14 +1,23 @@
 /** Reads the list of files that `outputs.sh` kept, and joins it with the job's report. */
-import { lstat, readFile } from 'node:fs/promises';
+import { realpath } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { JobReport } from '../formats/job-report.js';
 import { chunks } from '../model/collections.js';
 import type { RequestLayout } from '../model/layout.js';
+import { MAX_PATH_LENGTH } from '../model/limits.js';
 import type { StageOut } from '../model/spec.js';
 import type { AttemptId, OutputFile } from '../model/states.js';
-import { ifExists } from '../system/files.js';
+import { entryAt, readWhole, UnusableFile } from '../system/job-files.js';
 
 const FIELDS_PER_FILE = 4;
+const MAX_LIST_BYTES = 8 * 2 ** 20;
+const MAX_OUTPUTS = 100_000;
+
+const LEADS_OUTSIDE = 'refused, since a name in it leads outside its folder';
+
+function staysInside(path: string): boolean {
+  return path.length <= MAX_PATH_LENGTH && /^[^/]/.test(path) && !path.split('/').includes('..');
+}
 
 /** Gives nothing until all `count` files show at their full size, which a shared file system may delay. */
 export async function readOutputFiles(
@@ -18,13 +27,19 @@ export async function readOutputFiles(
   stageOut: StageOut | undefined,
 ): Promise<OutputFile[] | undefined> {
   if (count === 0) return [];
-  const fields = ((await ifExists(readFile(join(layout.attempt(id), 'files'), 'utf8'))) ?? '')
-    .split('\0')
+  if (count > MAX_OUTPUTS) throw new UnusableFile(`longer than the limit of ${MAX_OUTPUTS} files`);
+  const list = await readWhole(join(layout.attempt(id), 'files'), MAX_LIST_BYTES);
+  if (!list) return undefined;
+  const fields = list.bytes
+    .toString()
+    .split('\0', FIELDS_PER_FILE * (MAX_OUTPUTS + 1) + 1)
     .slice(0, -1);
+  const folder = join(await realpath(layout.attempt(id)), 'outputs');
   const files: OutputFile[] = [];
   for (const [path = '', sum = '', adler32 = '', takenBy = ''] of chunks(fields, FIELDS_PER_FILE)) {
-    const [, cksum, size] = /^(?:(\d+)|-)\s+(\d+)\s*$/.exec(sum) ?? [];
-    if (size === undefined || path.split('/').includes('..')) return undefined;
+    const [, cksum, size] = /^(?:(\d{1,10})|-)\s+(\d{1,15})\s*$/.exec(sum) ?? [];
+    if (size === undefined) return undefined;
+    if (!staysInside(path)) throw new UnusableFile(LEADS_OUTSIDE);
     const file = { path, cksum, size: Number(size) };
     // The node says only which destination took the file. Its address follows from the spec.
     const destination = takenBy === '' ? undefined : stageOut?.destinations[Number(takenBy)];
@@ -39,7 +54,10 @@ export async function readOutputFiles(
         lfn: stageOut?.lfnBase && `${stageOut.lfnBase}/${name}`,
       });
     } else {
-      const stats = await ifExists(lstat(layout.addressOf(id, file)));
+      const place = join(folder, path);
+      const stats = await entryAt(place);
+      if (stats && (stats.isSymbolicLink() || (await realpath(place)) !== place))
+        throw new UnusableFile(LEADS_OUTSIDE);
       if (!stats?.isFile() || stats.size !== file.size) return undefined;
       files.push(file);
     }
@@ -50,9 +68,9 @@ export async function readOutputFiles(
 /** A report adds events and parents to the declared outputs, and names the files that the job stored by itself. */
 export function withReport(files: readonly OutputFile[], report: JobReport): OutputFile[] {
   const nameOf = (pfn: string = ''): string => basename(pfn.replace(/^file:/, ''));
+  const reported = new Map(report.files.toReversed().map((file) => [nameOf(file.pfn), file]));
   const declared = files.map((file) => {
-    const { events, parents, lumis } =
-      report.files.find(({ pfn }) => nameOf(pfn) === basename(file.path)) ?? {};
+    const { events, parents, lumis } = reported.get(basename(file.path)) ?? {};
     return { ...file, events, parents, lumis };
   });
   const names = new Set(files.map(({ path }) => basename(path)));

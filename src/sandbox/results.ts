@@ -1,12 +1,15 @@
 /** Reads what `run.sh` leaves behind. */
-import { readdir, readFile, stat, unlink } from 'node:fs/promises';
+import { readdir, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readJobReport } from '../formats/job-report.js';
 import type { RequestLayout } from '../model/layout.js';
 import type { StageOut } from '../model/spec.js';
 import type { AttemptEnd, AttemptId, Failure } from '../model/states.js';
 import { ifExists, remove } from '../system/files.js';
+import { entryAt, readWhole, UnusableFile } from '../system/job-files.js';
 import { readOutputFiles, withReport } from './output-files.js';
+
+const MAX_RESULT_BYTES = 2 ** 20;
 
 export interface Marker extends AttemptId {
   readonly event: 'started' | 'ended';
@@ -14,13 +17,15 @@ export interface Marker extends AttemptId {
 
 export async function readInbox(layout: RequestLayout): Promise<Marker[]> {
   return ((await ifExists(readdir(layout.inbox))) ?? []).flatMap((name) => {
-    const [, job, attempt, event] = /^(\d+)\.(\d+)\.(started|ended)$/.exec(name) ?? [];
+    const [, job, attempt, event] = /^(0|[1-9]\d{0,8})\.([1-9]\d{0,8})\.(started|ended)$/.exec(name) ?? [];
     return event ? [{ job: Number(job), attempt: Number(attempt), event: event as Marker['event'] }] : [];
   });
 }
 
 export async function clearMarker(layout: RequestLayout, { job, attempt, event }: Marker): Promise<void> {
-  await ifExists(unlink(join(layout.inbox, `${job}.${attempt}.${event}`)));
+  const marker = join(layout.inbox, `${job}.${attempt}.${event}`);
+  // A job may have made a folder of it.
+  await unlink(marker).catch(() => remove(marker));
 }
 
 /** Gives nothing until the result and all that it counts can be seen. It is the last thing a job writes. */
@@ -29,10 +34,23 @@ export async function readResult(
   id: AttemptId,
   stageOut?: StageOut,
 ): Promise<AttemptEnd | undefined> {
-  const file = join(layout.attempt(id), 'result');
-  const text = (await ifExists(readFile(file, 'utf8'))) ?? '';
+  try {
+    return await readEnding(layout, id, stageOut);
+  } catch (error) {
+    if (!(error instanceof UnusableFile)) throw error;
+    return endWithoutResult(layout, id, { cause: 'lost', detail: `its result is ${error.message}` });
+  }
+}
+
+async function readEnding(
+  layout: RequestLayout,
+  id: AttemptId,
+  stageOut: StageOut | undefined,
+): Promise<AttemptEnd | undefined> {
+  const result = await readWhole(join(layout.attempt(id), 'result'), MAX_RESULT_BYTES);
+  if (!result) return undefined;
   const [whole, host, site, status, stage = '', remark = ''] =
-    /^(\S*) (.*)\n(\d{1,3})\n(\w+) ?(.*)\nend\n$/.exec(text) ?? [];
+    /^(\S*) (.*)\n(\d{1,3})\n(\w+)\b ?(.*)\nend\n$/.exec(result.bytes.toString()) ?? [];
   if (!whole) return undefined;
   const exitCode = Number(status);
   const end = {
@@ -43,13 +61,16 @@ export async function readResult(
     host,
     site: site || undefined,
     startedAt: await startOf(layout, id),
-    endedAt: Math.round((await stat(file)).mtimeMs),
+    endedAt: Math.round(result.stats.mtimeMs),
     outputs: [],
   };
 
   const [outputCount = 0, reportSize] = end.failure ? [] : remark.split(' ').map(Number);
   const reportFile = join(layout.attempt(id), 'FrameworkJobReport.xml');
-  if (reportSize !== undefined && (await ifExists(stat(reportFile)))?.size !== reportSize) return undefined;
+  if (reportSize !== undefined) {
+    const stats = await entryAt(reportFile);
+    if (!stats || (stats.isFile() && stats.size < reportSize)) return undefined;
+  }
   // A job that was stopped leaves its report cut off, which is not the reason.
   const wasStopped = wasSignalled(end) || end.failure?.cause === 'timeout';
   const report =
@@ -66,8 +87,16 @@ export async function readResult(
     };
   }
   if (end.failure) return end;
-  const files = await readOutputFiles(layout, id, outputCount, stageOut);
-  return files && { ...end, outputs: report ? withReport(files, report) : files, skipped: report?.skipped };
+  try {
+    const files = await readOutputFiles(layout, id, outputCount, stageOut);
+    return files && { ...end, outputs: report ? withReport(files, report) : files, skipped: report?.skipped };
+  } catch (error) {
+    if (!(error instanceof UnusableFile)) throw error;
+    return {
+      ...end,
+      failure: { cause: 'missing-output', detail: `its list of outputs is ${error.message}` },
+    };
+  }
 }
 
 /** Whether SIGKILL or SIGTERM ended the job, in which case its scheduler may know why. */
@@ -88,7 +117,7 @@ export async function endWithoutResult(
 }
 
 async function startOf(layout: RequestLayout, id: AttemptId): Promise<number | undefined> {
-  const started = await ifExists(stat(join(layout.attempt(id), 'started')));
+  const started = await entryAt(join(layout.attempt(id), 'started'));
   return started && Math.round(started.mtimeMs);
 }
 

@@ -1,6 +1,7 @@
 /** The one place where a scheduler's commands are run. No shell is involved. */
 import type { Environment } from '../system/environment.js';
 import { signalGroup } from '../system/processes.js';
+import { withoutSecrets } from '../system/secrets.js';
 
 export interface CommandOptions {
   readonly cwd?: string;
@@ -30,13 +31,18 @@ export class CommandError extends Error {
   }
 }
 
+/** No scheduler needs these, and some copy their command's environment into the job's record. */
+const OWN_CREDENTIALS = /^(BULKFLOW_DATABASE_URL|BULKFLOW_\w+_TOKEN|TEMPORAL_\w+)$/;
+
 const QUOTE_LENGTH = 600;
 const MAX_OUTPUT_BYTES = 400_000_000;
 
 export function commandRunner(env: Environment, timeoutMs: number): RunCommand {
   return async (program, args, { cwd, patience = 1, hideVariables, tolerate } = {}) => {
     const { execa } = await import('execa');
-    const visible = Object.entries(env).filter(([name]) => !hideVariables?.test(name));
+    const visible = Object.entries(env).filter(
+      ([name]) => !OWN_CREDENTIALS.test(name) && !hideVariables?.test(name),
+    );
     const child = execa(program, args, {
       cwd,
       env: Object.fromEntries(visible),
@@ -60,7 +66,9 @@ export function commandRunner(env: Environment, timeoutMs: number): RunCommand {
     }
     if (durationMs >= limitMs) throw new CommandError(`${program} gave no answer in ${limitMs / 1000} s`);
     if (tolerate?.test(`${stderr}\n${stdout}`)) return stdout;
-    const words = (stderr.trim() || stdout.trim()).replace(/\s+/g, ' ').slice(0, QUOTE_LENGTH);
+    const words = withoutSecrets(stderr.trim() || stdout.trim(), [env['BEARER_TOKEN']])
+      .replace(/\s+/g, ' ')
+      .slice(0, QUOTE_LENGTH);
     throw new CommandError(`${program} failed${words ? `: ${words}` : ` with exit status ${exitCode}`}`);
   };
 }

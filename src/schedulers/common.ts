@@ -1,8 +1,5 @@
 /** What several plugins need. */
-import { stat } from 'node:fs/promises';
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
-import { ifExists } from '../system/files.js';
+import { entryAt, isPlainFile, readPart } from '../system/job-files.js';
 import { pause } from '../system/loop.js';
 import { CommandError } from './command.js';
 import { Refusal, type SlotReport, type Slots, type SlotStatus } from './scheduler.js';
@@ -37,23 +34,33 @@ export async function untilStopped(scheduler: string, countRemaining: () => Prom
   throw new Error(`${scheduler} is still stopping cancelled jobs`);
 }
 
-/** Follows a file that grows by whole records. */
+const TAIL_STEP_BYTES = 16 * 2 ** 20;
+
+/** Follows a file that grows by whole records. A job may write to it, so one call reads only so much. */
 export class Tail {
   readonly #file: string;
   readonly #terminator: string;
+  readonly #stepBytes: number;
   #offset = 0;
 
-  constructor(file: string, terminator: string) {
+  constructor(file: string, terminator: string, stepBytes: number = TAIL_STEP_BYTES) {
+    this.#stepBytes = stepBytes;
     this.#file = file;
     this.#terminator = terminator;
   }
 
   /** The records that were completed since the last call. */
   async read(): Promise<string[]> {
-    const size = (await ifExists(stat(this.#file)))?.size ?? 0;
-    if (size <= this.#offset) return [];
-    const bytes = await buffer(createReadStream(this.#file, { start: this.#offset, end: size - 1 }));
+    const stats = await entryAt(this.#file);
+    if (!isPlainFile(stats) || stats.size <= this.#offset) return [];
+    const bytes = await readPart(
+      this.#file,
+      this.#offset,
+      Math.min(stats.size - this.#offset, this.#stepBytes),
+    );
     const end = bytes.lastIndexOf(this.#terminator);
+    // No record is as long as a whole step.
+    if (end < 0 && bytes.length === this.#stepBytes) this.#offset += bytes.length;
     if (end < 0) return [];
     this.#offset += end + this.#terminator.length;
     return bytes.toString('utf8', 0, end).split(this.#terminator);

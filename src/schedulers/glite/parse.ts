@@ -1,6 +1,7 @@
 /** Reads the output of the gLite client. */
 import { z } from 'zod';
 import type { Failure } from '../../model/states.js';
+import { parseReply } from '../reply.js';
 import type { SlotStatus } from '../scheduler.js';
 
 /** The parent is no job. Nothing outside this plugin learns of it. */
@@ -14,9 +15,9 @@ const replySchema = z.object({ parent: z.string().min(1), children: z.record(z.s
 
 /** Children come in any order, and are found by their node names. */
 export function parseRegistration(output: string, indices: readonly number[]): Registration {
-  const [json] = /^\s*\{.*\}\s*$/m.exec(output) ?? [];
+  const [json] = /^[ \t]*\{.*\}[ \t]*$/m.exec(output) ?? [];
   if (json === undefined) throw new Error('glite-wms-job-submit gave no job id');
-  const { parent, children } = replySchema.parse(JSON.parse(json));
+  const { parent, children } = parseReply('glite-wms-job-submit', json, replySchema);
   return {
     parent,
     children: indices.map((index) => {
@@ -33,7 +34,7 @@ export function findJobId(text: string): string | undefined {
 }
 
 export function findEndpoint(text: string): string | undefined {
-  return /https:\/\/\S+\/glite_wms_wmproxy_server/.exec(text)?.[0];
+  return /https:\/\/\S{1,300}\/glite_wms_wmproxy_server/.exec(text)?.[0];
 }
 
 export interface GliteJob {

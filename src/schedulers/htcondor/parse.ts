@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Failure } from '../../model/states.js';
+import { parseReply } from '../reply.js';
 import type { SlotStatus } from '../scheduler.js';
 
 const adSchema = z.object({
@@ -20,7 +21,7 @@ export const AD_ATTRIBUTES = Object.keys(adSchema.shape);
 
 /** `condor_q -json` prints nothing at all when no job matches. */
 export function parseAds(json: string): JobAd[] {
-  return json.trim() === '' ? [] : z.array(adSchema).parse(JSON.parse(json));
+  return json.trim() === '' ? [] : parseReply('condor_q', json, z.array(adSchema));
 }
 
 export const JOB_STATUS = { idle: 1, running: 2, removed: 3, completed: 4, held: 5 };

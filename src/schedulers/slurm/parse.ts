@@ -26,7 +26,7 @@ const ORDINARY_REASONS = ['', 'None', 'Priority', 'Resources', 'BeginTime'];
 
 /** Every other state, even one that a later Slurm adds, counts as queued, which changes nothing. */
 export function statusOf(state: string, reason: string = ''): SlotStatus {
-  if (state in ENDED) return { state: 'ended', failure: ENDED[state] };
+  if (Object.hasOwn(ENDED, state)) return { state: 'ended', failure: ENDED[state] };
   if (RUNNING.includes(state)) return { state: 'running' };
   if (state !== 'PENDING') return { state: 'queued', reason: state };
   return { state: 'queued', reason: ORDINARY_REASONS.includes(reason) ? undefined : reason };
@@ -44,7 +44,7 @@ export const SACCT_FORMAT = 'JobID,State,ExitCode,JobName';
 export function parseListing(listing: string): Map<string, SlotStatus> {
   const tasks = new Map<string, SlotStatus>();
   const rows = listing.matchAll(
-    /^ *(\d+)_\[?([\d,-]+)(?:%\d+)?\]? *\|(\w+)[^|\n]*\|([^|\n]*)\|(bf-[\w-]+) *$/gm,
+    /^ *(\d+)_\[?([\d,-]+)(?:%\d+)?\]? *\|(\w+)\b[^|\n]*\|([^|\n]*)\|(bf-[\w-]+) *$/gm,
   );
   for (const [, handle = '', ranges = '', state = '', reason, key = ''] of rows) {
     for (const range of ranges.split(',')) {
@@ -60,7 +60,7 @@ export function parseListing(listing: string): Map<string, SlotStatus> {
 /** Slurm writes why it stopped a job to that job's log, which outlasts its own memory of the job. */
 export function failureInLog(log: string): Failure | undefined {
   if (/oom[-_]kill|Exceeded job memory limit/i.test(log)) return MEMORY;
-  const [notice] = /\*\*\* JOB .* CANCELLED AT .*/.exec(log) ?? [];
+  const [notice] = /\*\*\* JOB .{1,300} CANCELLED AT .*/.exec(log) ?? [];
   if (notice === undefined) return undefined;
   if (/DUE TO TIME LIMIT/i.test(notice)) return TIMEOUT;
   if (/DUE TO PREEMPTION/i.test(notice)) return PREEMPTED;

@@ -1,8 +1,8 @@
 /** One array job a submission, on a file system that the nodes share. */
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Failure } from '../../model/states.js';
-import { ifExists } from '../../system/files.js';
+import { readEnd } from '../../system/job-files.js';
 import { commandLine } from '../../system/shell.js';
 import type { CommandOptions } from '../command.js';
 import { Memory, refusingOn, reportsFor, Tail, untilStopped } from '../common.js';
@@ -35,6 +35,8 @@ const FORGOTTEN = /Invalid job id specified|already (finished|completing or comp
 const DISPLAY_VARIABLES = /^(SQUEUE_|SCANCEL_|SBATCH_WAIT$)/;
 
 const IDS_PER_COMMAND = 2000;
+/** Slurm's notice comes last in a log, and the list of stopped slots is short. */
+const READ_BYTES = 64 * 1024;
 const CONFIG_LIFETIME_MS = 10 * 60_000;
 
 export function slurmScheduler({ run }: SchedulerContext): Scheduler {
@@ -74,7 +76,7 @@ export function slurmScheduler({ run }: SchedulerContext): Scheduler {
   }
 
   async function stopNotice(submission: Submission, slot: number): Promise<Failure | undefined> {
-    return failureInLog((await ifExists(readFile(logFile(submission, slot), 'utf8'))) ?? '');
+    return failureInLog(await readEnd(logFile(submission, slot), READ_BYTES));
   }
 
   const among = (tasks: ReadonlyMap<string, SlotStatus>, submissions: readonly Slots[]): SlotReport[] =>
@@ -139,9 +141,10 @@ export function slurmScheduler({ run }: SchedulerContext): Scheduler {
       for (const submission of submissions) {
         const stopped = stoppedFiles.of(
           submission,
-          () => new Tail(join(submission.directory, STOPPED_FILE), '\n'),
+          () => new Tail(join(submission.directory, STOPPED_FILE), '\n', READ_BYTES),
         );
-        for (const slot of (await stopped.read()).map(Number)) {
+        for (const slot of new Set((await stopped.read()).map(Number))) {
+          if (submission.indices[slot] === undefined) continue;
           const failure = await stopNotice(submission, slot);
           if (failure) reports.push({ key: submission.key, slot, state: 'ended', failure });
         }
