@@ -1,3 +1,4 @@
+import { ARGUMENTS, withCheckedArguments } from './arguments.js';
 import { bulkActivities, type BulkActivities } from './bulk.js';
 import { jobActivities, type JobActivities } from './job.js';
 import { registrationActivities, type RegistrationActivities } from './registration.js';
@@ -14,7 +15,7 @@ export type Activities = RequestActivities &
   RegistrationActivities;
 
 export function createActivities(services: Services): Activities {
-  return {
+  const activities: Activities = {
     ...requestActivities(services),
     ...bulkActivities(services),
     ...jobActivities(services),
@@ -22,4 +23,5 @@ export function createActivities(services: Services): Activities {
     ...trackerActivities(services),
     ...workQueueActivities(services),
   };
+  return withCheckedArguments(activities, ARGUMENTS);
 }

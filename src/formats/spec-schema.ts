@@ -1,5 +1,12 @@
 import { z } from 'zod';
-import { MAX_ATTEMPTS, MAX_BULK_SIZE, MAX_JOBS, MAX_NAME_LENGTH, MAX_RUN } from '../model/limits.js';
+import {
+  MAX_ATTEMPTS,
+  MAX_BULK_SIZE,
+  MAX_JOBS,
+  MAX_NAME_LENGTH,
+  MAX_RUN,
+  NAME_PATTERN,
+} from '../model/limits.js';
 import { holdsPassword } from '../system/secrets.js';
 import { publishSchema, stageOutSchema } from './output-spec.js';
 import {
@@ -22,7 +29,7 @@ import {
 
 const name = parsed(
   `up to ${MAX_NAME_LENGTH} letters, digits, dots, dashes and underscores, beginning with a letter or digit`,
-  (typed) => (/^[A-Za-z0-9][\w.-]*$/.test(typed) && typed.length <= MAX_NAME_LENGTH ? typed : undefined),
+  (typed) => (NAME_PATTERN.test(typed) && typed.length <= MAX_NAME_LENGTH ? typed : undefined),
 );
 
 const command = z

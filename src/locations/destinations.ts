@@ -1,12 +1,12 @@
 /** Works out at submission where each site's jobs will put their outputs. The node only picks and copies. */
 import { resolve } from 'node:path';
-import { NO_PASSWORD } from '../formats/spec-fields.js';
-import { holdsPassword } from '../system/secrets.js';
 import type { Draft } from '../formats/draft.js';
 import { findSiteConfigs, readSiteConfig, type SiteConfig } from '../formats/site-config.js';
+import { NO_PASSWORD } from '../formats/spec-fields.js';
 import { InputError } from '../model/errors.js';
 import type { SiteMap } from '../model/site-map.js';
 import type { Destination, StageOut } from '../model/spec.js';
+import { holdsPassword } from '../system/secrets.js';
 
 /** Stands for the rest of a file's name while a site's rules are applied. */
 const REST = 'BULKFLOW-FILE.root';

@@ -16,6 +16,9 @@ export const MAX_OPEN_BULKS = 10_000;
 /** Leaves room for suffixes within the 255 characters of a workflow id or file name. */
 export const MAX_NAME_LENGTH = 100;
 
+/** A request's name is part of a path. */
+export const NAME_PATTERN = /^[A-Za-z0-9][\w.-]*$/;
+
 export const MAX_SPEC_BYTES = 1024 * 1024;
 
 /** Fully expanded CMSSW configurations reach a few megabytes. */
