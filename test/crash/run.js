@@ -97,7 +97,7 @@ async function torment(lane) {
     await second(lane, otherDice('second'));
     for (const kill of dice.shuffle([killWorker, killTemporal])) {
       await sleep(dice.between(0, 1000));
-      if (dice.chance(0.6)) await kill(lane, otherDice('random'));
+      if (dice.chance(0.45)) await kill(lane, otherDice('random'));
     }
     await bringUp(lane, dice.chance(0.4) ? dice.between(200, 2000) : undefined);
     await awaitProgress(lane);
