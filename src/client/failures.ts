@@ -1,12 +1,11 @@
 /** Groups a request's failed jobs by what went wrong. */
-import { open } from 'node:fs/promises';
 import { RequestLayout } from '../model/layout.js';
 import { formatRanges } from '../model/ranges.js';
 import type { Resources } from '../model/spec.js';
 import type { Cause } from '../model/states.js';
 import type { Ledger } from '../store/ledger.js';
 import type { Request } from '../store/requests.js';
-import { ifExists } from '../system/files.js';
+import { readEnd } from '../system/job-files.js';
 import { printable, printableLines } from '../system/text.js';
 import type { Attempt } from './jobs.js';
 import { selectJobs } from './selection.js';
@@ -82,14 +81,7 @@ function moreResources(resources: Resources, cause: Cause | null): string {
 
 /** Reads only the end, since a log may hold gigabytes. Control characters could drive the reader's terminal. */
 async function tailOf(path: string): Promise<string> {
-  const file = await ifExists(open(path));
-  if (!file) return '';
-  try {
-    const position = Math.max(0, (await file.stat()).size - TAIL_BYTES);
-    const { buffer, bytesRead } = await file.read({ position, length: TAIL_BYTES });
-    const lines = buffer.toString('utf8', 0, bytesRead).trimEnd().split('\n');
-    return printableLines(lines.slice(-TAIL_LINES).join('\n'));
-  } finally {
-    await file.close();
-  }
+  return printableLines(
+    (await readEnd(path, TAIL_BYTES)).trimEnd().split('\n').slice(-TAIL_LINES).join('\n'),
+  );
 }

@@ -1,6 +1,8 @@
+import { randomInt } from 'node:crypto';
 import { connect } from 'node:net';
 import { once } from 'node:events';
 import getPort from 'get-port';
+import { range } from '../model/collections.js';
 import { searchAttributes } from '../model/messages.js';
 import type { Environment } from '../system/environment.js';
 import { isAlive, type ProcessId } from '../system/processes.js';
@@ -42,8 +44,8 @@ export async function ensureTemporal(
   let { temporal } = await readState(home);
   if (!temporal?.process || !isAlive(temporal.process)) {
     const executable = await findTemporal(env, tell);
-    const port = await getPort({ host: LOOPBACK, port: temporal?.port });
-    const uiPort = await getPort({ host: LOOPBACK, port: temporal?.uiPort });
+    const port = await getPort({ host: LOOPBACK, port: candidates(temporal?.port) });
+    const uiPort = await getPort({ host: LOOPBACK, port: candidates(temporal?.uiPort) });
     const command = [executable, ...serverArguments(port, uiPort)] as const;
     const stateWith = (process: ProcessId): EmbeddedState => ({ temporal: { port, uiPort, process } });
     temporal = {
@@ -54,6 +56,11 @@ export async function ensureTemporal(
   }
   const { port, uiPort } = temporal;
   await untilReady(home, 'temporal', temporal.process, async () => (await listens(port)) && listens(uiPort));
+}
+
+/** The earlier port, or else one below those that the kernel gives to outgoing connections, which could take it first. */
+function candidates(earlier: number | undefined): number[] {
+  return [earlier ?? [], range(20).map(() => randomInt(20_000, 32_768))].flat();
 }
 
 async function listens(port: number): Promise<boolean> {

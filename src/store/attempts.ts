@@ -23,11 +23,13 @@ export interface LiveAttempt extends AttemptId {
   readonly running: boolean;
 }
 
+/** In the order of their jobs. `bulks` only saves work: attempts of others may come too. */
 export async function liveAttempts(
   db: Database,
   request: string,
-  filter: { readonly killRequested?: boolean } = {},
+  filter: { readonly killRequested?: boolean; readonly bulks?: readonly number[] } = {},
 ): Promise<LiveAttempt[]> {
+  const bulks = [...new Set(filter.bulks)];
   const rows = await db
     .selectFrom('js_JobSpec')
     .select(['Job', 'Attempts', 'SubmissionKey', 'Slot', 'State'])
@@ -36,16 +38,19 @@ export async function liveAttempts(
     .$if(filter.killRequested !== undefined, (query) =>
       query.where('KillRequested', '=', filter.killRequested ? 1 : 0),
     )
-    .orderBy('Job')
+    .$if(bulks.length > 0 && bulks.length <= ROWS_PER_STATEMENT, (query) => query.where('Bulk', 'in', bulks))
     .$narrowType<{ SubmissionKey: string; Slot: number }>()
     .execute();
-  return rows.map((row) => ({
-    job: row.Job,
-    attempt: row.Attempts,
-    submissionKey: row.SubmissionKey,
-    slot: row.Slot,
-    running: row.State === 'running',
-  }));
+  // Asked for this order, SQLite would read all of the request's jobs.
+  return rows
+    .toSorted((a, b) => a.Job - b.Job)
+    .map((row) => ({
+      job: row.Job,
+      attempt: row.Attempts,
+      submissionKey: row.SubmissionKey,
+      slot: row.Slot,
+      running: row.State === 'running',
+    }));
 }
 
 /** What one look at the scheduler or the inbox found. */

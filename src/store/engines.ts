@@ -1,5 +1,6 @@
 /** All that differs between MySQL and SQLite. The queries are the same. */
-import { MysqlDialect, SqliteDialect, type Dialect } from 'kysely';
+import { MysqlDialect, SqliteDialect, type Dialect, type SqliteStatement } from 'kysely';
+import QuickLru from 'quick-lru';
 import { InputError } from '../model/errors.js';
 
 export interface Engine {
@@ -12,15 +13,21 @@ export interface Engine {
 }
 
 const SQLITE_BUSY_TIMEOUT_MS = 30_000;
+const SQLITE_CACHE_KIB = 32_768;
+const STATEMENTS_KEPT = 100;
 const MYSQL_CONNECT_TIMEOUT_MS = 4000;
 
 export async function sqliteEngine(file: string): Promise<Engine> {
   const { default: Sqlite } = await import('libsql');
   const database = new Sqlite(file);
-  database.exec(`pragma busy_timeout = ${SQLITE_BUSY_TIMEOUT_MS}; pragma synchronous = full`);
+  database.exec(
+    `pragma busy_timeout = ${SQLITE_BUSY_TIMEOUT_MS}; pragma synchronous = full; pragma cache_size = -${SQLITE_CACHE_KIB}`,
+  );
   return {
     description: `The ledger ${file}`,
-    dialect: new SqliteDialect({ database }),
+    dialect: new SqliteDialect({
+      database: { prepare: remembering((text) => database.prepare(text)), close: () => database.close() },
+    }),
     tableOptions: '',
     async exclusively(migrate) {
       await enableWriteAheadLog(() => database.exec('pragma journal_mode = wal'));
@@ -28,6 +35,16 @@ export async function sqliteEngine(file: string): Promise<Engine> {
       await migrate();
       database.exec('commit');
     },
+  };
+}
+
+/** Preparing a statement takes as long as running it, and its memory is freed only by the garbage collector. */
+function remembering(prepare: (text: string) => SqliteStatement): (text: string) => SqliteStatement {
+  const statements = new QuickLru<string, SqliteStatement>({ maxSize: STATEMENTS_KEPT });
+  return (text) => {
+    const statement = statements.get(text) ?? prepare(text);
+    statements.set(text, statement);
+    return statement;
   };
 }
 

@@ -26,7 +26,7 @@ export async function readJobs({ trx, request }: Locked, jobs: readonly number[]
 
 export async function updateJobs(
   { trx }: Locked,
-  jobs: readonly JobRow[],
+  jobs: readonly Pick<JobRow, 'JobSpecID'>[],
   values: UpdateObject<Tables, 'js_JobSpec'>,
 ): Promise<void> {
   for (const chunk of chunks(jobs, ROWS_PER_STATEMENT)) {

@@ -29,6 +29,7 @@ export async function killJobs(locked: Locked, { bulk, jobs: numbers }: Selectio
   }
   const byHolder = groupBy(jobs, (row) => row.State === 'queued' || row.State === 'running');
   await updateJobs(locked, byHolder.get(true) ?? [], { KillRequested: 1 });
+  await updateRequest(locked, { HasKills: 1 });
   await announce(locked, await finishJobs(locked, byHolder.get(false) ?? [], 'killed'));
 }
 

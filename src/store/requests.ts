@@ -12,6 +12,7 @@ export interface Request extends Iterator {
   readonly digest: string;
   readonly state: RequestState;
   readonly killed: boolean;
+  readonly hasKills: boolean;
   readonly notice?: string;
   readonly hold?: { readonly reason: string; readonly count: number; readonly until: number };
   readonly queueNote?: string;
@@ -57,6 +58,7 @@ function toRequest(row: RequestRow): Request {
     digest: row.SpecDigest,
     state: row.State,
     killed: row.Killed === 1,
+    hasKills: row.HasKills === 1,
     notice: row.Notice ?? undefined,
     hold: row.Hold === null ? undefined : { reason: row.Hold, count: row.HoldCount, until: row.HoldUntil },
     queueNote: row.QueueNote ?? undefined,
@@ -99,6 +101,7 @@ export async function addRequest(
     Scheduler: spec.scheduler,
     State: 'running',
     Killed: 0,
+    HasKills: 0,
     Notice: null,
     ...NO_HOLD,
     QueueNote: null,

@@ -1,5 +1,5 @@
 /** The ledger's side of prepare, record, start. */
-import { sql } from 'kysely';
+import { sql, type Expression, type UpdateObject } from 'kysely';
 import { chunks } from '../model/collections.js';
 import type { Manifest } from '../model/manifest.js';
 import type { BulkId } from '../model/messages.js';
@@ -11,7 +11,7 @@ import { jobsOf, ownResources, updateJobs } from './jobs.js';
 import type { Ledger } from './ledger.js';
 import { placeAttempts } from './placement.js';
 import { updateRequest, withRequest, type Locked } from './requests.js';
-import type { Database, JobRow, SubmissionRow } from './tables.js';
+import type { Database, SubmissionRow, Tables } from './tables.js';
 
 /** The states in which a submission needs more work. */
 export const UNSETTLED = ['planned', 'recorded', 'abandoned'] as const;
@@ -105,6 +105,8 @@ export function planSubmission(
   return withRequest(db, id.request, async (locked) => {
     const { trx, request } = locked;
     const waiting = await jobsOf(trx, id.request)
+      .clearSelect()
+      .select(['JobSpecID', 'Job', 'BulkIndex', 'Attempts', 'Resources', 'FailedAt'])
       .where('State', '=', 'due')
       .where('Bulk', '=', id.bulk)
       .where('DueAt', '<=', Date.now())
@@ -134,11 +136,10 @@ export function planSubmission(
       JobsPerSlot: Math.min(request.spec.pack, due.length),
     };
     await trx.insertInto('bf_Submission').values(row).execute();
-    const cases = slots.flatMap((jobs, slot) => jobs.map((job) => `when ${job.BulkIndex} then ${slot}`));
     await updateJobs(locked, due, {
       State: 'submitting',
       SubmissionKey: row.SubmissionKey,
-      Slot: sql<number>`case ${sql.ref('BulkIndex')} ${sql.raw(cases.join(' '))} end`,
+      Slot: slotColumn(slots),
     });
     const manifest = slots.map((jobs) =>
       jobs.map((job) => ({ job: job.Job, index: job.BulkIndex, attempt: job.Attempts + 1 })),
@@ -147,15 +148,28 @@ export function planSubmission(
   });
 }
 
-function plannedJobs(
-  db: Database,
-  submission: Pick<StoredSubmission, 'request' | 'bulk' | 'key'>,
-): Promise<JobRow[]> {
-  return jobsOf(db, submission.request)
+/** A first submission without packing, where each job's slot is its index, needs no table of cases. */
+function slotColumn(slots: readonly (readonly { readonly BulkIndex: number }[])[]): Expression<number> {
+  const pairs = slots.flatMap((jobs, slot) => jobs.map(({ BulkIndex }) => [BulkIndex, slot]));
+  const cases = pairs.flatMap(([index, slot]) => (index === slot ? [] : `when ${index} then ${slot}`));
+  const index = sql.ref<number>('BulkIndex');
+  return cases.length === 0
+    ? index
+    : sql<number>`case ${index} ${sql.raw(cases.join(' '))} else ${index} end`;
+}
+
+async function updatePlanned(
+  { trx, request }: Locked,
+  { bulk, key }: Pick<StoredSubmission, 'bulk' | 'key'>,
+  values: UpdateObject<Tables, 'js_JobSpec'>,
+): Promise<void> {
+  await trx
+    .updateTable('js_JobSpec')
+    .set(values)
+    .where('Request', '=', request.name)
     .where('State', '=', 'submitting')
-    .where('Bulk', '=', submission.bulk)
-    .where('SubmissionKey', '=', submission.key)
-    .orderBy('Job')
+    .where('Bulk', '=', bulk)
+    .where('SubmissionKey', '=', key)
     .execute();
 }
 
@@ -168,7 +182,7 @@ export function recordHandle(db: Database, submission: StoredSubmission, handle:
     if (!(await advance(locked, submission.key, 'planned', { State: 'recorded', Handle: handle })))
       return false;
     await updateRequest(locked, { SchedulerSeenAt: Date.now() });
-    await updateJobs(locked, await plannedJobs(locked.trx, submission), {
+    await updatePlanned(locked, submission, {
       State: 'queued',
       DueAt: null,
       Attempts: sql<number>`${sql.ref('Attempts')} + 1`,
@@ -206,8 +220,7 @@ export async function forgetSubmission({ trx }: Locked, key: string): Promise<vo
 /** Makes sure that a planned submission is never recorded. Its jobs fall due again. */
 export async function abandon(locked: Locked, bulk: number, key: string): Promise<void> {
   if (!(await advance(locked, key, 'planned', { State: 'abandoned' }))) return;
-  const jobs = await plannedJobs(locked.trx, { request: locked.request.name, bulk, key });
-  await updateJobs(locked, jobs, { State: 'due', SubmissionKey: null, Slot: null });
+  await updatePlanned(locked, { bulk, key }, { State: 'due', SubmissionKey: null, Slot: null });
 }
 
 async function advance(

@@ -16,6 +16,8 @@ export interface RequestRow {
   Scheduler: string;
   State: RequestState;
   Killed: Bit;
+  /** Set once any of its jobs is killed, so that others need not look for those. */
+  HasKills: Bit;
   /** The last thing the user should be told. */
   Notice: string | null;
   /** Why nothing is being submitted: the request is paused, or waits for its scheduler until `HoldUntil`. */

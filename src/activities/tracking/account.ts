@@ -13,7 +13,7 @@ import { conclude, type Conclusion, type Verdict } from './conclude.js';
 const SLOT_CONCURRENCY = 4;
 
 /** Results reach the ledger in steps, so that a long backlog shows progress and a crash loses little. */
-const SLOTS_PER_TRANSACTION = 200;
+const SLOTS_PER_TRANSACTION = 500;
 
 export interface Judged extends LiveSlot {
   readonly verdict: Verdict;
@@ -30,7 +30,10 @@ export function readingResults<Result>(
 export async function accountFor(desk: Desk, slots: readonly Judged[]): Promise<void> {
   if (slots.length === 0) return;
   await readingResults(desk, async () => {
-    const live = new Set((await liveAttempts(desk.ledger.db, desk.request.name)).map(({ job }) => job));
+    const bulks = slots.map(({ submission }) => submission.bulk);
+    const live = new Set(
+      (await liveAttempts(desk.ledger.db, desk.request.name, { bulks })).map(({ job }) => job),
+    );
     await recordEnds(
       desk,
       slots.filter(({ attempts }) => attempts.some(({ job }) => live.has(job))),

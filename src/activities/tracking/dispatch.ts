@@ -12,6 +12,7 @@ import { cancelSlots } from './account.js';
 /** A slot that also holds jobs which are not killed runs on, and those that are end with it. */
 export async function cancelKilled(desk: Desk): Promise<boolean> {
   const { ledger, request } = desk;
+  if (!request.hasKills) return false;
   const doomed = await liveAttempts(ledger.db, request.name, { killRequested: true });
   if (doomed.length === 0) return false;
   const spared = await liveAttempts(ledger.db, request.name, { killRequested: false });

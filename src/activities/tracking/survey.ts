@@ -32,8 +32,8 @@ interface Silence {
 const idOf = ({ submission, slot }: LiveSlot): string => slotId(submission.key, slot);
 const indexed = (reports: readonly SlotReport[]): Reports =>
   new Map(reports.map((report) => [slotId(report.key, report.slot), report]));
-const slotsOf = async (desk: Desk): Promise<LiveSlot[]> =>
-  liveSlots(desk, await liveAttempts(desk.ledger.db, desk.request.name));
+const slotsOf = async (desk: Desk, bulks?: readonly number[]): Promise<LiveSlot[]> =>
+  liveSlots(desk, await liveAttempts(desk.ledger.db, desk.request.name, { bulks }));
 
 export class Survey {
   readonly #scheduler: Scheduler;
@@ -61,11 +61,17 @@ export class Survey {
     const submissions = (await pMap(desks, (desk) => recordedSubmissions(desk))).flat();
     const reports = indexed(await this.#scheduler.glance(submissions));
     const keys = new Set([...reports.values()].map(({ key }) => key));
-    const names = new Set(submissions.filter(({ key }) => keys.has(key)).map(({ spec }) => spec.name));
+    const changed = groupBy(
+      submissions.filter(({ key }) => keys.has(key)),
+      ({ spec }) => spec.name,
+    );
     await eachOf(
-      desks.filter(({ request }) => names.has(request.name)),
+      desks.filter(({ request }) => changed.has(request.name)),
       async (desk) => {
-        const slots = await slotsOf(desk);
+        const slots = await slotsOf(
+          desk,
+          changed.get(desk.request.name)?.map(({ bulk }) => bulk),
+        );
         await this.#act(
           desk,
           slots.filter((slot) => reports.has(idOf(slot))),

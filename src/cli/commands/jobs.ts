@@ -2,6 +2,7 @@ import { createReadStream, existsSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
 import type { Explanation, Job, JobFilter } from '../../client.js';
+import { entryAt, isPlainFile } from '../../system/job-files.js';
 import {
   columns,
   example,
@@ -71,7 +72,8 @@ export function addJobCommands(program: Command): void {
       withBulkflow(async (bulkflow) => {
         const { attempt, stdout, stderr } = await bulkflow.logs(name, job, options.attempt);
         if (!existsSync(stdout)) tell(`Attempt ${attempt} of job ${job} has left no logs so far.`);
-        for (const file of [stdout, stderr].filter(existsSync)) {
+        for (const file of [stdout, stderr]) {
+          if (!isPlainFile(await entryAt(file))) continue;
           tell(`==> ${file} <==`);
           await pipeline(createReadStream(file), process.stdout, { end: false });
         }

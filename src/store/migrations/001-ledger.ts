@@ -30,6 +30,7 @@ export async function createLedger(
     .addColumn('Scheduler', ID, required)
     .addColumn('State', WORD, required)
     .addColumn('Killed', 'boolean', required)
+    .addColumn('HasKills', 'boolean', required)
     .addColumn('Notice', 'text')
     .addColumn('Hold', 'text')
     .addColumn('HoldCount', 'integer', required)
