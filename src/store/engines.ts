@@ -1,7 +1,7 @@
 /** All that differs between MySQL and SQLite. The queries are the same. */
-import { MysqlDialect, SqliteDialect, type Dialect, type SqliteStatement } from 'kysely';
-import QuickLru from 'quick-lru';
+import { MysqlDialect, SqliteDialect, type Dialect } from 'kysely';
 import { InputError } from '../model/errors.js';
+import { forKysely } from './libsql.js';
 
 export interface Engine {
   /** For messages, so without the password. */
@@ -14,7 +14,6 @@ export interface Engine {
 
 const SQLITE_BUSY_TIMEOUT_MS = 30_000;
 const SQLITE_CACHE_KIB = 32_768;
-const STATEMENTS_KEPT = 100;
 const MYSQL_CONNECT_TIMEOUT_MS = 4000;
 
 export async function sqliteEngine(file: string): Promise<Engine> {
@@ -25,9 +24,7 @@ export async function sqliteEngine(file: string): Promise<Engine> {
   );
   return {
     description: `The ledger ${file}`,
-    dialect: new SqliteDialect({
-      database: { prepare: remembering((text) => database.prepare(text)), close: () => database.close() },
-    }),
+    dialect: new SqliteDialect({ database: forKysely(database) }),
     tableOptions: '',
     async exclusively(migrate) {
       await enableWriteAheadLog(() => database.exec('pragma journal_mode = wal'));
@@ -35,16 +32,6 @@ export async function sqliteEngine(file: string): Promise<Engine> {
       await migrate();
       database.exec('commit');
     },
-  };
-}
-
-/** Preparing a statement takes as long as running it, and its memory is freed only by the garbage collector. */
-function remembering(prepare: (text: string) => SqliteStatement): (text: string) => SqliteStatement {
-  const statements = new QuickLru<string, SqliteStatement>({ maxSize: STATEMENTS_KEPT });
-  return (text) => {
-    const statement = statements.get(text) ?? prepare(text);
-    statements.set(text, statement);
-    return statement;
   };
 }
 

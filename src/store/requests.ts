@@ -214,23 +214,24 @@ export function closeRequest(db: Database, name: string): Promise<void> {
 }
 
 /** Only jobs in the scheduler are counted row by row, so the cost does not grow with the request. */
-export function countJobs(db: Database, name: string): Promise<{ request: Request; counts: JobCounts }> {
-  return db.transaction().execute(async (trx) => {
-    const request = await getRequest(trx, name);
-    const live = await trx
-      .selectFrom('js_JobSpec')
-      .select(({ fn }) => ['State', fn.countAll<number>().as('count')])
-      .where('Request', '=', name)
-      .where('State', 'in', LIVE_PHASES)
-      .groupBy('State')
-      .execute();
-    const { finished, unfinishedJobs, unreleasedJobs } = request;
-    // On MySQL the second query may see a bulk that was released after the first.
-    const running = Math.min(live.find((row) => row.State === 'running')?.count ?? 0, unfinishedJobs);
-    const queued = Math.min(live.find((row) => row.State === 'queued')?.count ?? 0, unfinishedJobs - running);
-    const total = request.jobCount;
-    const waiting = unreleasedJobs + unfinishedJobs - queued - running;
-    const killed = finished.killed + total - request.releasedJobs - unreleasedJobs;
-    return { request, counts: { total, waiting, queued, running, ...finished, killed } };
-  });
+export async function countJobs(
+  db: Database,
+  name: string,
+): Promise<{ request: Request; counts: JobCounts }> {
+  const request = await getRequest(db, name);
+  const live = await db
+    .selectFrom('js_JobSpec')
+    .select(({ fn }) => ['State', fn.countAll<number>().as('count')])
+    .where('Request', '=', name)
+    .where('State', 'in', LIVE_PHASES)
+    .groupBy('State')
+    .execute();
+  const { finished, unfinishedJobs, unreleasedJobs } = request;
+  // The second query may see a bulk that was released after the first.
+  const running = Math.min(live.find((row) => row.State === 'running')?.count ?? 0, unfinishedJobs);
+  const queued = Math.min(live.find((row) => row.State === 'queued')?.count ?? 0, unfinishedJobs - running);
+  const total = request.jobCount;
+  const waiting = unreleasedJobs + unfinishedJobs - queued - running;
+  const killed = finished.killed + total - request.releasedJobs - unreleasedJobs;
+  return { request, counts: { total, waiting, queued, running, ...finished, killed } };
 }
