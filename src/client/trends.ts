@@ -40,9 +40,11 @@ export async function readTrends(db: Database, request: Request): Promise<Trends
 async function readRate(db: Database, request: Request): Promise<number | null> {
   const { succeeded, failed, killed } = request.finished;
   const now = { at: request.endedAt ?? Date.now(), done: succeeded + failed + killed };
-  const points = isFinal(request.state) ? [] : await latestProgress(db, request.name, RATE_POINTS);
+  const recorded = isFinal(request.state) ? [] : await latestProgress(db, request.name, RATE_POINTS);
+  // The newest point may count jobs that ended after the request was read.
+  const points = recorded.filter((point) => point.at <= now.at || point.done <= now.done);
   return rateSince(
-    points.length < RATE_POINTS ? [{ at: request.createdAt, done: 0 }, ...points] : points,
+    recorded.length < RATE_POINTS ? [{ at: request.createdAt, done: 0 }, ...points] : points,
     now,
   );
 }

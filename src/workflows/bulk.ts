@@ -10,8 +10,8 @@ import { ledger, steps } from './steps.js';
 const CHILDREN_PER_SLICE = 45;
 
 const LINGER_PER_CHILD_MS = 20;
-/** Under the 10,240 events at which Temporal warns. Only children that end or fail one by one come near it. */
-const LONGEST_HISTORY = 8000;
+/** A replay must fit into one workflow task. Only children that end or fail one by one come near this. */
+const LONGEST_HISTORY = 5000;
 
 const isHistoryLong = (): boolean => workflowInfo().historyLength > LONGEST_HISTORY;
 

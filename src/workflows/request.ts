@@ -14,6 +14,9 @@ import { unlessRunning } from './children.js';
 import { onSignals, withCancelAsKill } from './signals.js';
 import { ledger } from './steps.js';
 
+/** Nearly every event is a step to replay. A busy worker must get through them well within a task's 10 s. */
+const LONGEST_HISTORY = 400;
+
 /** Orders are carried out as they came, so a new size applies to later bulks only. */
 type Order =
   { readonly kind: 'setBulkSize'; readonly size: number | null } | { readonly kind: 'release' | 'kill' };
@@ -51,7 +54,7 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
         if (!(nextBulk >= 0 && nextBulk <= view.nextBulk)) nextBulk = view.nextBulk;
         setCurrentDetails(describe(view, notice));
         if (isFinal(view.state)) return { state: view.state, finished: view.finished };
-        if (workflowInfo().continueAsNewSuggested)
+        if (workflowInfo().continueAsNewSuggested || workflowInfo().historyLength > LONGEST_HISTORY)
           return continueAsNew<typeof RequestWorkflow>({ request, orders, nextBulk });
 
         const order = orders.shift();
