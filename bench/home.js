@@ -1,25 +1,34 @@
 import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Bulkflow } from 'bulkflow';
 
 export const SIMULATED = fileURLToPath(new URL('simulated-scheduler.js', import.meta.url));
 export const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 
-/** Gives `use` a new folder with a home in it whose services are up, and removes all of it afterwards. */
-export async function withHome(use, settings = {}) {
+export async function withFolder(use) {
   const folder = await mkdtemp(join(tmpdir(), 'bulkflow-bench-'));
-  const env = { ...process.env, ...settings, BULKFLOW_HOME: join(folder, 'home') };
-  const bulkflow = await Bulkflow.open({ env });
   try {
-    return await use({ folder, env, bulkflow, services: await bulkflow.up() });
+    return await use(folder);
   } finally {
-    await bulkflow.close();
-    await Bulkflow.down({ env });
     await rm(folder, { recursive: true, maxRetries: 3 });
   }
 }
+
+/** Gives `use` a new folder with a home in it whose services are up, and removes all of it afterwards. */
+export const withHome = (use, settings = {}) =>
+  withFolder(async (folder) => {
+    const env = { ...process.env, ...settings, BULKFLOW_HOME: join(folder, 'home') };
+    const bulkflow = await Bulkflow.open({ env });
+    try {
+      return await use({ folder, env, bulkflow, services: await bulkflow.up() });
+    } finally {
+      await bulkflow.close();
+      await Bulkflow.down({ env });
+    }
+  });
 
 /** `VmRSS` is now, and `VmHWM` the peak. */
 export async function memoryMiB(pid, field) {
@@ -32,3 +41,9 @@ export async function secondsOf(work) {
   await work();
   return (performance.now() - startedAt) / 1000;
 }
+
+export async function until(isReached, intervalMs = 100) {
+  while (!(await isReached())) await sleep(intervalMs);
+}
+
+export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];

@@ -70,15 +70,16 @@ export interface Signals {
   requestOpened: [];
 }
 
-const FIRST_PROGRESS_MS = 2000;
 const PROGRESS_BACKOFF = 1.05;
+/** Counting a bulk as this old from its start puts its first signals 3 s apart. */
+const HEAD_START_MS = 60_000;
 
 /**
- * When a bulk next hears of its progress. The moments thin out as it ages, so that it gets at most some
- * 300 such signals in a month, and what it shows is never staler than a twentieth of its age.
+ * When a bulk next hears of its progress. The moments thin out as it ages, so that it gets some 200 such
+ * signals in a month, and what it shows is never staler than 3 s and a twentieth of its age.
  */
 export function nextProgressAt(createdAt: number, now: number): number {
-  const ageMs = Math.max(now - createdAt, FIRST_PROGRESS_MS);
-  const step = Math.ceil(Math.log(ageMs / FIRST_PROGRESS_MS) / Math.log(PROGRESS_BACKOFF));
-  return createdAt + Math.ceil(FIRST_PROGRESS_MS * PROGRESS_BACKOFF ** step);
+  const growth = 1 + Math.max(now - createdAt, 1) / HEAD_START_MS;
+  const step = Math.ceil(Math.log(growth) / Math.log(PROGRESS_BACKOFF));
+  return createdAt + Math.ceil(HEAD_START_MS * (PROGRESS_BACKOFF ** step - 1));
 }

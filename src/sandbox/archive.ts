@@ -1,4 +1,4 @@
-import { extract } from 'tar';
+import { extract, type TarOptionsWithAliasesAsyncFile } from 'tar';
 import { codeOf } from '../model/errors.js';
 import { attemptFolder, type RequestLayout } from '../model/layout.js';
 import type { AttemptId } from '../model/states.js';
@@ -11,6 +11,9 @@ const COMPRESSED = /^(1f8b|28b52ffd)/;
 /** The archive's own faults, and entries that contradict each other. A full disk is not the job's fault. */
 const DAMAGE = /^(TAR_.*|ENOTDIR|EISDIR|EEXIST|ENOTEMPTY|ENAMETOOLONG|ERR_INVALID_ARG_VALUE)$/;
 
+/** Logs and a result, which unpack several times faster in one go than through the thread pool. */
+const SMALL_ARCHIVE_BYTES = 64 * 1024;
+
 function isDamage(error: unknown): boolean {
   const isBadLink =
     error instanceof Error &&
@@ -22,7 +25,7 @@ function isDamage(error: unknown): boolean {
 
 /**
  * Unpacks what came back from a node without the home's file system. A node is not trusted: only plain files
- * and folders of the given attempts are taken. Gives false, and leaves no result, if the archive is damaged.
+ * of the given attempts are taken. Gives false, and leaves no result, if the archive is damaged.
  */
 export async function unpackResults(
   layout: RequestLayout,
@@ -36,22 +39,22 @@ export async function unpackResults(
   if (!isPlainFile(stats) || stats.size === 0) return false;
   if (COMPRESSED.test((await readPart(archive, 0, 4)).toString('hex'))) return false;
   try {
-    await extract({
+    const options: TarOptionsWithAliasesAsyncFile = {
       file: archive,
       cwd: layout.root,
       strict: true,
       preserveOwner: false,
       onReadEntry(entry) {
         // No set-user-id bit, and nothing that its owner could not read or remove.
-        entry.mode = ((entry.mode ?? 0) & 0o777) | (entry.type === 'Directory' ? 0o700 : 0o600);
+        entry.mode = ((entry.mode ?? 0) & 0o777) | 0o600;
       },
       filter: (path, entry) =>
         isInside(path) &&
         'type' in entry &&
-        (entry.type === 'File' ||
-          entry.type === 'Directory' ||
-          (entry.type === 'Link' && isInside(entry.linkpath ?? ''))),
-    });
+        (entry.type === 'File' || (entry.type === 'Link' && isInside(entry.linkpath ?? ''))),
+    };
+    if (stats.size <= SMALL_ARCHIVE_BYTES) extract({ ...options, sync: true });
+    else await extract(options);
     return true;
   } catch (error) {
     if (!isDamage(error)) throw error;

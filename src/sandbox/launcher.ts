@@ -22,13 +22,13 @@ function whereabouts({ spec, layout, bulk, archive }: Launch): string[] {
   if (archive !== undefined) {
     return [
       'export PATH="${PATH:-/usr/local/bin:/usr/bin:/bin}"',
-      `tarball=$PWD/${basename(layout.tarball(bulk, spec.sandboxVersion))} results=$PWD/results archive=$PWD/${archive}`,
+      `tarball=$PWD/${basename(layout.tarball(bulk, spec.sandboxVersion))} scratch=$PWD results=$PWD/results archive=$PWD/${archive}`,
     ];
   }
   return [
     `export PATH=${quote(spec.submitterPath)}`,
     ...(spec.proxy ? [`export X509_USER_PROXY=${quote(layout.proxy(bulk))}`] : []),
-    `tarball=${quote(layout.tarball(bulk, spec.sandboxVersion))} results=${quote(layout.root)} archive=`,
+    `tarball=${quote(layout.tarball(bulk, spec.sandboxVersion))} scratch=${quote(layout.cache(bulk))} results=${quote(layout.root)} archive=`,
   ];
 }
 
@@ -36,10 +36,11 @@ function whereabouts({ spec, layout, bulk, archive }: Launch): string[] {
 export async function renderLauncher(launch: Launch): Promise<string> {
   const { timeMs, gpus } = launch.spec.resources;
   const slots = launch.manifest.map((members, slot) => {
+    const prepare = ['prepare', ...members.map(attemptFolder)].join(' ');
     const calls = members.map((member) =>
       ['run_attempt', member.index, member.attempt, member.job, attemptFolder(member)].join(' '),
     );
-    return `${slot} | Node_${members[0]?.index}) ${calls.join('; ')} ;;`;
+    return `${slot} | Node_${members[0]?.index}) ${[prepare, ...calls].join('; ')} ;;`;
   });
   return [
     '#!/bin/sh',

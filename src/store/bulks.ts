@@ -19,6 +19,7 @@ export interface Bulk extends BulkProgress {
   readonly chargedSite?: string;
   readonly state: BulkRow['State'];
   readonly generation: number;
+  readonly inLine: boolean;
   readonly createdAt: number;
 }
 
@@ -40,6 +41,7 @@ async function findBulk(db: Database, { request, bulk }: BulkId): Promise<Bulk |
       done: row.DoneCount,
       resubmitted: row.ResubmittedCount,
       generation: row.Generation,
+      inLine: row.InLine === 1,
       createdAt: row.CreatedAt,
     }
   );

@@ -1,7 +1,7 @@
 /** Which jobs have a workflow of their own. */
 import { isDeepStrictEqual } from 'node:util';
 import type { BulkId, Outcome } from '../model/messages.js';
-import { updateBulk } from './bulks.js';
+import { getBulk, updateBulk } from './bulks.js';
 import { announce, jobsOf, outcomesOf, readJobs, updateJobs } from './jobs.js';
 import { post, toBulk } from './outbox.js';
 import type { Locked } from './requests.js';
@@ -39,7 +39,7 @@ export async function nextChildren(locked: Locked, id: BulkId, limit: number): P
       .limit(limit + 1)
       .execute();
     inLine = others.length > limit;
-    if (await takeTurn(locked, id, inLine)) jobs.push(...others.slice(0, limit - jobs.length));
+    if (await takeTurn(locked, id, inLine, limit)) jobs.push(...others.slice(0, limit - jobs.length));
   }
   const outcomes = await outcomesOf(trx, jobs);
   const toStart = jobs.map((job) => ({ job: job.Job, index: job.BulkIndex, outcome: outcomes.get(job.Job) }));
@@ -51,17 +51,25 @@ export async function frontOfLine(db: Database, request: string): Promise<number
   return (await line.orderBy('Bulk').limit(BULKS_AT_A_TIME).execute()).map((row) => row.Bulk);
 }
 
-/** Joins or leaves the line, and says whether the bulk may go ahead. */
-async function takeTurn(locked: Locked, id: BulkId, inLine: boolean): Promise<boolean> {
-  const before = await frontOfLine(locked.trx, id.request);
+/** Joins or leaves the line, and says whether the bulk may go ahead. The line stands while bulks are being submitted. */
+async function takeTurn(locked: Locked, id: BulkId, inLine: boolean, limit: number): Promise<boolean> {
+  const { trx } = locked;
+  const before = await getBulk(trx, id);
+  const hasMoved = before.inLine !== inLine || before.size <= limit;
   await updateBulk(locked, id.bulk, { InLine: inLine ? 1 : 0 });
-  const after = await frontOfLine(locked.trx, id.request);
-  const movedUp = after.filter((bulk) => bulk !== id.bulk && !before.includes(bulk));
+  const unsent = trx
+    .selectFrom('bf_Bulk')
+    .select('Bulk')
+    .where('Request', '=', id.request)
+    .where('State', 'in', ['claimed', 'registered']);
+  const front = (await unsent.limit(1).executeTakeFirst()) ? [] : await frontOfLine(trx, id.request);
+  // A bulk that was just submitted, or has left the line, may have been the last thing in their way.
+  const toWake = hasMoved ? front.filter((bulk) => bulk !== id.bulk) : [];
   await post(
     locked,
-    movedUp.map((bulk) => ({ ...toBulk(locked, bulk), signal: 'turnCame', args: [] })),
+    toWake.map((bulk) => ({ ...toBulk(locked, bulk), signal: 'turnCame', args: [] })),
   );
-  return !inLine || after.includes(id.bulk);
+  return !inLine || front.includes(id.bulk);
 }
 
 /** From now on these jobs' outcomes go to their workflows, beginning with any that came meanwhile. */

@@ -11,6 +11,9 @@ import type { Locked } from './requests.js';
 import { ROWS_PER_STATEMENT, type Database, type JobRow, type Tables } from './tables.js';
 import { RESUBMISSION, setFlag } from './triggers.js';
 
+/** Failures that come this close together cost their bulk's workflow one task, not one each. */
+const FAILURES_GATHER_MS = 500;
+
 export function jobsOf(db: Database, request: string): SelectQueryBuilder<Tables, 'js_JobSpec', JobRow> {
   return db.selectFrom('js_JobSpec').selectAll().where('Request', '=', request);
 }
@@ -76,6 +79,7 @@ export async function announce(locked: Locked, jobs: readonly JobRow[]): Promise
     ...toBulk(locked, bulk),
     signal: 'jobsFailed',
     args: [],
+    dueAt: Math.ceil(Date.now() / FAILURES_GATHER_MS) * FAILURES_GATHER_MS,
   }));
   await post(locked, [...toJobs, ...toBulks]);
 }

@@ -9,7 +9,7 @@ import { ledger, steps } from './steps.js';
 /** Temporal redoes a workflow task during which more than 100 events arrive, and a child makes two. */
 const CHILDREN_PER_SLICE = 45;
 
-const LINGER_PER_CHILD_MS = 20;
+const LINGER_PER_CHILD_MS = 10;
 /** A replay must fit into one workflow task. Only children that end or fail one by one come near this. */
 const LONGEST_HISTORY = 5000;
 

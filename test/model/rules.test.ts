@@ -121,9 +121,9 @@ test('no folder gets more than 1,000 jobs', () => {
   expect([...groupBy(folders, dirname).values()].map((jobs) => jobs.length)).toEqual(Array(5).fill(1000));
 });
 
-test('a bulk that makes progress for a month hears of it some 300 times', () => {
+test('a bulk that makes progress for a month hears of it some 200 times', () => {
   let signals = 0;
   for (let now = 0; now < 30 * 86_400_000; now = nextProgressAt(0, now) + 1) signals++;
   expect(signals).toBeGreaterThan(100);
-  expect(signals).toBeLessThan(310);
+  expect(signals).toBeLessThan(230);
 });

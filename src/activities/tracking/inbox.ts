@@ -23,7 +23,11 @@ async function readMarkers(desk: Desk): Promise<boolean> {
   const withEvent = (event: Marker['event']): Marker[] => markers.filter((marker) => marker.event === event);
 
   const started = withEvent('started');
-  await recordNews(ledger.db, request.name, { started, ended: [] });
+  const hasEnded = new Set(withEvent('ended').map(({ job }) => job));
+  await recordNews(ledger.db, request.name, {
+    started: started.filter(({ job }) => !hasEnded.has(job)),
+    ended: [],
+  });
   await pMap(started, (marker) => clearMarker(layout, marker), FILES);
 
   let count = started.length;

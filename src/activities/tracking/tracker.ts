@@ -13,11 +13,13 @@ export interface TrackerActivities {
   track(scheduler: string): Promise<void>;
 }
 
-/** For looks at the ledger and the inboxes, which trouble no scheduler. */
+/** For looks at the ledger, which trouble no scheduler. */
 const LEDGER_PACE: Pace = { busyMs: 50, quietMs: 500 };
+/** Results that gather meanwhile share a transaction. */
+const INBOX_PACE: Pace = { busyMs: 200, quietMs: 500 };
 const SITES_PACE: Pace = { busyMs: 1000, quietMs: 1000 };
 const DISK_PACE: Pace = { busyMs: 2000, quietMs: 2000 };
-const GLANCE_PACE: Pace = { busyMs: 200, quietMs: 700 };
+const GLANCE_PACE: Pace = { busyMs: 200, quietMs: 400 };
 
 /** The pause lets retries gather, so that a bulk makes at most one call a second for them. */
 const RETRY_PACE: Pace = { busyMs: 1000, quietMs: 250 };
@@ -77,7 +79,7 @@ async function track(services: Services, name: string, cancelled: AbortSignal): 
   }
 
   await Promise.all([
-    loop(forEachRequest(emptyInbox)),
+    loop(forEachRequest(emptyInbox), INBOX_PACE),
     loop(forEachRequest(submitRetries), RETRY_PACE),
     loop(forEachRequest(cancelKilled)),
     loop(forEachRequest(followSites), SITES_PACE),

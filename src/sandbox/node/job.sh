@@ -1,10 +1,13 @@
 # Runs one attempt in the unpacked tarball: set-up, updateConfig.sh, the command, then its outputs.
-# Usage: sh .bulkflow/job.sh INDEX ATTEMPT FOLDER SECONDS CONTAINER GPUS, of which the last three may be empty
-# Leaves in .bulkflow/stage how far it came, and exits as that stage did.
+# Usage: sh job.sh INDEX ATTEMPT FOLDER SECONDS CONTAINER GPUS OWN, where OWN holds this file, and the three before it may be empty
+# Leaves in OWN/stage-INDEX how far it came, and exits as that stage did.
+
+bulkflow_own=$7
+bulkflow_stage_file=$7/stage-$1 bulkflow_timeout_file=$7/timeout-$1
 
 # People write set-up lines for bash (source, module), so they get it where the node has it.
-if [ -s .bulkflow/setup.sh ] && [ -z "${bulkflow_in_bash-}" ] && command -v bash >/dev/null; then
-  bulkflow_in_bash=1 exec bash .bulkflow/job.sh "$@"
+if [ -s "$bulkflow_own/setup.sh" ] && [ -z "${bulkflow_in_bash-}" ] && command -v bash >/dev/null; then
+  bulkflow_in_bash=1 exec bash "$bulkflow_own/job.sh" "$@"
 fi
 unset bulkflow_in_bash
 
@@ -13,13 +16,13 @@ trap 'exit 143' TERM
 
 bulkflow_folder=$3 bulkflow_seconds=$4 bulkflow_container=$5 bulkflow_gpus=$6
 bulkflow_work=$PWD
-. .bulkflow/jobspec.sh
-. .bulkflow/updateConfig.sh
-. .bulkflow/outputs.sh
+. "$bulkflow_own/jobspec.sh"
+. "$bulkflow_own/updateConfig.sh"
+. "$bulkflow_own/outputs.sh"
 bulkflow_identify "$1" "$2"
 
 bulkflow_enter() {
-  printf '%s\n' "$1${2+ $2}${3:+ $3}" >"$bulkflow_work/.bulkflow/stage"
+  printf '%s\n' "$1${2+ $2}${3:+ $3}" >"$bulkflow_stage_file"
 }
 
 # Jobs get no login shell, which is where sites define this. The first use fetches the real one.
@@ -44,7 +47,7 @@ bulkflow_payload() {
   bulkflow_path=$PATH
   bulkflow_export_env
   bulkflow_enter setup
-  . .bulkflow/setup.sh
+  . "$bulkflow_own/setup.sh"
   # After a syntax error in a file that it reads, bash goes on.
   bulkflow_status=$?
   set +eu
@@ -53,7 +56,7 @@ bulkflow_payload() {
   cd "$bulkflow_work" || exit
   if [ -n "$bulkflow_config" ]; then (PATH=$bulkflow_path && bulkflow_update_config) || exit; fi
   # The tools for stage-out may be ones that the set-up has put on PATH.
-  if [ -f .bulkflow/stageOut.sh ]; then export -p >.bulkflow/environment; fi
+  if [ -f "$bulkflow_own/stageOut.sh" ]; then export -p >"$bulkflow_own/environment"; fi
   bulkflow_enter command
   bulkflow_command
 }
@@ -62,7 +65,7 @@ bulkflow_payload() {
 bulkflow_watch() {
   trap 'kill "$!"; exit' TERM
   sleep "$bulkflow_seconds" &
-  wait "$!" && true >.bulkflow/timeout && kill "$1" || exit
+  wait "$!" && true >"$bulkflow_timeout_file" && kill "$1" || exit
   sleep 10 &
   wait "$!" && kill -KILL "$1"
 }
@@ -85,8 +88,8 @@ bulkflow_succeed() {
 }
 
 bulkflow_send_outputs() (
-  . .bulkflow/environment 2>/dev/null
-  . .bulkflow/stageOut.sh
+  . "$bulkflow_own/environment" 2>/dev/null
+  . "$bulkflow_own/stageOut.sh"
   bulkflow_enter stageout
   bulkflow_find_site
   if bulkflow_keep_outputs bulkflow_stage_out; then bulkflow_succeed; else bulkflow_withdraw; fi
@@ -105,17 +108,17 @@ if [ -f "$bulkflow_report" ] && bulkflow_is_output "./$bulkflow_report"; then
   bulkflow_link "$bulkflow_report" "$bulkflow_folder/$bulkflow_report"
 fi
 
-read -r bulkflow_stage <.bulkflow/stage
+read -r bulkflow_stage <"$bulkflow_stage_file"
 bulkflow_find_missing
-if [ "$bulkflow_stage $bulkflow_status" != 'command 0' ] || [ -n "$bulkflow_missing" ] || [ -e .bulkflow/timeout ]; then
+if [ "$bulkflow_stage $bulkflow_status" != 'command 0' ] || [ -n "$bulkflow_missing" ] || [ -e "$bulkflow_timeout_file" ]; then
   # What a failed job wrote may help to see why, unless it is large enough to be staged out.
-  [ -f .bulkflow/stageOut.sh ] || bulkflow_keep_outputs bulkflow_store_in_folder
-  if [ -e .bulkflow/timeout ]; then
+  [ -f "$bulkflow_own/stageOut.sh" ] || bulkflow_keep_outputs bulkflow_store_in_folder
+  if [ -e "$bulkflow_timeout_file" ]; then
     bulkflow_enter timeout
   elif [ "$bulkflow_stage $bulkflow_status" = 'command 0' ]; then
     bulkflow_enter outputs "$bulkflow_missing"
   fi
-elif [ -f .bulkflow/stageOut.sh ]; then
+elif [ -f "$bulkflow_own/stageOut.sh" ]; then
   bulkflow_send_outputs
 elif bulkflow_keep_outputs bulkflow_store_in_folder; then
   bulkflow_succeed

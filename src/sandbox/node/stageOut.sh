@@ -24,7 +24,7 @@ bulkflow_try() {
   case $2 in '' | "$bulkflow_site" | "$bulkflow_site/$bulkflow_subsite") ;; *) return 1 ;; esac
   set -- "$1" "$3" "$4$bulkflow_name$5" "$4$bulkflow_name.partial$5"
   if "bulkflow_put_$2" "$4" "$3" </dev/null >&2; then
-    printf '%s %s\n' "$2" "$3" >>.bulkflow/staged
+    printf '%s %s\n' "$2" "$3" >>"$bulkflow_own/staged-$BULKFLOW_JOB"
     bulkflow_taken_by=$1
   else
     echo "bulkflow: stage-out to $3 failed" >&2
@@ -35,8 +35,8 @@ bulkflow_try() {
 
 # An attempt that fails leaves none of its files.
 bulkflow_withdraw() {
-  [ -f .bulkflow/staged ] || return 0
-  while IFS=' ' read -r bulkflow_tool bulkflow_url; do "bulkflow_remove_$bulkflow_tool" "$bulkflow_url" </dev/null >&2; done <.bulkflow/staged
+  [ -f "$bulkflow_own/staged-$BULKFLOW_JOB" ] || return 0
+  while IFS=' ' read -r bulkflow_tool bulkflow_url; do "bulkflow_remove_$bulkflow_tool" "$bulkflow_url" </dev/null >&2; done <"$bulkflow_own/staged-$BULKFLOW_JOB"
 }
 
 # The node's own configuration knows best where it is.

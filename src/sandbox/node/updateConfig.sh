@@ -6,7 +6,7 @@ bulkflow_identify() {
   export BULKFLOW_ATTEMPT="$2"
   # With an input, a bulk's jobs need not be neighbours. This sets the job's distance from the first, and its files or its row.
   bulkflow_offset=$1
-  if [ -f .bulkflow/members.sh ]; then . .bulkflow/members.sh; fi
+  if [ -f "$bulkflow_own/members.sh" ]; then . "$bulkflow_own/members.sh"; fi
   export BULKFLOW_JOB=$((bulkflow_first_job + bulkflow_offset))
   export BULKFLOW_RUN=$((bulkflow_first_run + bulkflow_offset))
   export BULKFLOW_JOB_NAME="$bulkflow_request-$BULKFLOW_RUN"
@@ -24,7 +24,7 @@ bulkflow_identify() {
 
 bulkflow_update_config() {
   case $bulkflow_config_language in
-  pset) bulkflow_fill <.bulkflow/pset-ending.py >>"./$bulkflow_config" ;;
+  pset) bulkflow_fill <"$bulkflow_own/pset-ending.py" >>"./$bulkflow_config" ;;
   cfg) bulkflow_check_mark && bulkflow_fill_in_place ;;
   text) bulkflow_fill_in_place ;;
   esac
@@ -39,7 +39,7 @@ bulkflow_check_mark() {
 
 # Writing through the old file keeps its mode.
 bulkflow_fill_in_place() {
-  bulkflow_fill <"./$bulkflow_config" >.bulkflow/config && cat .bulkflow/config >"./$bulkflow_config"
+  bulkflow_fill <"./$bulkflow_config" >"$bulkflow_own/config" && cat "$bulkflow_own/config" >"./$bulkflow_config"
 }
 
 # Fills in placeholders. Values come from the environment, so awk never reads one as an escape or a pattern.
