@@ -169,3 +169,39 @@ describeWith('a job that leaves a real report', samples, (folder) => {
     ).toBeUndefined();
   });
 });
+
+describe('jobs that share a slot', () => {
+  test('each get a fresh sandbox, and leave no working folder', async () => {
+    const command = sh(
+      'cat data/a .hidden; ls',
+      'echo changed | tee data/a .hidden litter >/dev/null',
+      '[ {job} != 0 ] || exec sleep 5',
+    );
+    const { runSlot, layout } = await bulkOnNode(
+      { jobs: 3, command, sandbox: ['data', '.hidden'], time: '1s' },
+      { 'data/a': 'a', '.hidden': 'h' },
+    );
+    const results = await runSlot([0, 1, 2]);
+    expect(results.map(({ stdout, failure }) => [stdout, failure?.cause])).toEqual([
+      ['ahdata\n', 'timeout'],
+      ['ahdata\n', undefined],
+      ['ahdata\n', undefined],
+    ]);
+    expect(findFiles(layout.root, /^(a|litter|job\.sh)$/)).toEqual([]);
+  });
+
+  test('withdraw only their own files when their stage-out fails', async () => {
+    const store = scratch();
+    const cp = '#!/bin/sh\ncase $1 in *1.root) exit 1;; *) exec /bin/cp "$@";; esac';
+    const input = {
+      ...staging(store),
+      jobs: 2,
+      command: sh('echo {job} | tee 0.root >{job}.root'),
+      sandbox: 'bin',
+      setup: 'PATH=$PWD/bin:$PATH',
+    };
+    const results = await (await bulkOnNode(input, { 'bin/cp': cp })).runSlot([0, 1]);
+    expect(results.map(({ failure }) => failure?.cause)).toEqual([undefined, 'stage-out']);
+    expect(contents(store)).toEqual(['0\n']);
+  });
+});

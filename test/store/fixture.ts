@@ -1,6 +1,6 @@
 import { afterAll, beforeAll } from 'vitest';
 import { recordNews } from '../../src/store/attempts.js';
-import { claimBulk, registerJobs } from '../../src/store/bulks.js';
+import { claimBulk, registerJobs, updateBulk } from '../../src/store/bulks.js';
 import { openLedger, type Ledger } from '../../src/store/ledger.js';
 import { dueMessages } from '../../src/store/outbox.js';
 import { addRequest, countJobs, withRequest } from '../../src/store/requests.js';
@@ -41,7 +41,11 @@ export function useLedger(newDatabase, onOpen: (ledger: Ledger, env) => void) {
       locked,
       plan,
       id: (job) => `${request}-${55 + job}`,
-      submit: async (bulk) => recordHandle(db, await plan(bulk), 'handle'),
+      async submit(bulk) {
+        const isRecorded = await recordHandle(db, await plan(bulk), 'handle');
+        await locked((lock) => updateBulk(lock, bulk, { State: 'submitted' }));
+        return isRecorded;
+      },
       async register(bulk, size) {
         const claimed = await claimBulk(db, { request, bulk }, size);
         await locked((lock) => registerJobs(lock, claimed!, `cache/${bulk}`));

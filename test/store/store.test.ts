@@ -129,7 +129,7 @@ describeOnBothEngines((newDatabase) => {
     await submit(0);
     await end(1, 2);
     expect(await messages('bulkSettled')).toHaveLength(1);
-    for (const step of [beginCleanup, finishCleanup, beginCleanup, finishCleanup]) await step(db, bulk);
+    for (const step of [beginCleanup, finishCleanup, beginCleanup, finishCleanup]) await step(db, bulk, 0);
     await closeRequest(db, request);
     expect(await members()).toEqual([]);
     expect(await findRequest(db, request)).toMatchObject({ state: 'failed', openBulks: 0 });
@@ -141,7 +141,7 @@ describeOnBothEngines((newDatabase) => {
     expect(await forgetRequest(db, request)).toBe(false);
     await submit(0);
     await end(0, 2);
-    for (const step of [beginCleanup, finishCleanup]) await step(db, bulk);
+    for (const step of [beginCleanup, finishCleanup]) await step(db, bulk, 1);
     await closeRequest(db, request);
     expect(await findRequest(db, request)).toMatchObject({ state: 'succeeded' });
     expect(await findJobNumbers(db, request, { phase: 'succeeded', site: 'elsewhere' })).toEqual([]);
@@ -269,14 +269,17 @@ describeOnBothEngines((newDatabase) => {
   });
 
   test('large bulks take turns at starting workflows', async () => {
-    const { request, register, locked, messages } = await newRequest({ jobs: 9 });
+    const { request, register, submit, locked, messages } = await newRequest({ jobs: 9 });
     const next = async (bulk) => (await locked((lock) => nextChildren(lock, { request, bulk }, 2))).toStart;
     for (const bulk of range(3)) await register(bulk, 3);
+    for (const bulk of range(2)) await submit(bulk);
+    expect(await next(0), 'while a bulk is being submitted').toEqual([]);
+    await submit(2);
     const slices = [await next(0), await next(1), await next(2)];
     expect(slices.map((slice) => slice.length)).toEqual([2, 2, 0]);
     await locked((lock) => markChildrenStarted(lock, slices[0]));
     expect(await next(0)).toHaveLength(1);
-    expect(await messages('turnCame')).toMatchObject([{ workflowId: `${request}/bulk-2` }]);
+    expect((await messages('turnCame')).map(({ bulk }) => bulk)).toContain(2);
     expect(await next(2)).toHaveLength(2);
   });
 

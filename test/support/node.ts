@@ -36,17 +36,23 @@ export async function bulkOnNode(
   );
   mkdirSync(layout.inbox);
 
-  async function run(index: number, attempt = 1) {
-    const member = { index, attempt, job: [...inputs.keys()][index] ?? firstJob + index };
+  /** Runs these indices in one slot. */
+  async function runSlot(indices: number[], attempt = 1) {
+    const members = indices.map((index) => ({
+      index,
+      attempt,
+      job: [...inputs.keys()][index] ?? firstJob + index,
+    }));
     const script = join(directory, 'run.sh');
+    const spec = { ...inspected.spec, submitterPath: path };
     writeFileSync(
       script,
       await renderLauncher({
-        manifest: [[member]],
-        spec: { ...inspected.spec, submitterPath: path },
+        manifest: [members],
+        spec,
         layout,
         bulk: 0,
-        container: inspected.spec.resources.container,
+        container: spec.resources.container,
       }),
     );
     await execa(shell[0]!, [...shell.slice(1), script, '0'], {
@@ -54,17 +60,16 @@ export async function bulkOnNode(
       env: { PATH: process.env.PATH },
       reject: false,
     });
-    const [stdout, stderr] = (['stdout', 'stderr'] as const).map((log) =>
-      readFileSync(layout.log(member, log), 'utf8'),
-    );
-    return {
-      ...(await readResult(layout, member, inspected.spec.stageOut))!,
-      stdout: stdout!,
-      stderr: stderr!,
+    const resultOf = async (member) => ({
+      ...(await readResult(layout, member, spec.stageOut))!,
+      stdout: readFileSync(layout.log(member, 'stdout'), 'utf8'),
+      stderr: readFileSync(layout.log(member, 'stderr'), 'utf8'),
       folder: layout.attempt(member),
-    };
+    });
+    return Promise.all(members.map(resultOf));
   }
-  return { run, layout, directory, spec: inspected.spec };
+  const run = async (index: number, attempt = 1) => (await runSlot([index], attempt))[0]!;
+  return { run, runSlot, layout, directory, spec: inspected.spec };
 }
 
 export const runOnNode = async (input, files: Files = {}) =>
