@@ -1,24 +1,18 @@
 // Times the accounting of finished jobs that each left a real job report: node bench/accounting.js JOBS REPORT...
 // The jobs run while the worker is down. The time is from the worker's start until all are in the ledger.
-import { mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { readdir, stat, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Bulkflow } from 'bulkflow';
+import { until, withHome } from './home.js';
 
 const jobs = Number(process.argv[2]);
 const reports = process.argv.slice(3).map((file) => resolve(file));
 const sizes = await Promise.all(reports.map(async (file) => (await stat(file)).size));
 
-const home = await mkdtemp(join(tmpdir(), 'bulkflow-bench-'));
-const env = { ...process.env, BULKFLOW_HOME: home };
-const bulkflow = await Bulkflow.open({ env });
-const counts = async () => (await bulkflow.status('bench')).counts;
-async function until(isReached) {
-  while (!(await isReached())) await sleep(250);
-}
-
-try {
+await withHome(async ({ bulkflow, env }) => {
+  const home = env.BULKFLOW_HOME;
+  const counts = async () => (await bulkflow.status('bench')).counts;
   const script =
     'until [ -e "$0" ]; do sleep 1; done; shift $((BULKFLOW_JOB % $#)); exec cp "$1" FrameworkJobReport.xml';
   const command = ['sh', '-c', script, join(home, 'go'), ...reports];
@@ -46,8 +40,4 @@ try {
   console.log(
     `${jobs} reports of ${meanKiB} KiB on average, ${succeeded} of them successes: ${((performance.now() - startedAt) / 1000).toFixed(1)} s`,
   );
-} finally {
-  await bulkflow.close();
-  await Bulkflow.down({ env });
-  await rm(home, { recursive: true, maxRetries: 3 });
-}
+});

@@ -1,12 +1,10 @@
 // Plans a made-up dataset against the stand-in services, with the services up: node bench/planning.js [BLOCKS]
-import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
-import { Bulkflow } from 'bulkflow';
 import { execa } from 'execa';
 import { startServices } from '../test/stand-ins/services/index.js';
+import { CLI, memoryMiB, withHome } from './home.js';
 
 const BLOCKS = Number(process.argv[2] ?? 2000);
 const FILES_PER_BLOCK = 50;
@@ -25,17 +23,7 @@ for (let block = 0; block < BLOCKS; block++) {
   services.setReplicas(`${DATASET}#${block}`, [SITES[block % SITES.length]]);
 }
 
-const home = await mkdtemp(join(tmpdir(), 'bulkflow-bench-'));
-const env = {
-  ...process.env,
-  ...services.env,
-  BULKFLOW_HOME: home,
-  BULKFLOW_RUCIO_URL: '',
-  BULKFLOW_SITEDB_URL: '',
-};
-const bulkflow = await Bulkflow.open({ env });
-try {
-  const { pids } = await bulkflow.up();
+async function plan({ bulkflow, env, folder, services: { pids } }) {
   const spec = {
     name: 'bench',
     command: ['sleep', '3600'],
@@ -43,7 +31,7 @@ try {
     bulkSize: 500,
     jobWorkflows: 'failed',
   };
-  await writeFile(join(home, 'spec.json'), JSON.stringify(spec));
+  await writeFile(join(folder, 'spec.json'), JSON.stringify(spec));
   services.requests.length = 0;
 
   const startedAt = performance.now();
@@ -51,20 +39,17 @@ try {
     while (!isReached((await bulkflow.status('bench')).counts)) await sleep(200);
     return ((performance.now() - startedAt) / 1000).toFixed(1);
   }
-  const cli = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
-  await execa(process.execPath, [cli, 'submit', join(home, 'spec.json')], { env });
+  await execa(process.execPath, [CLI, 'submit', join(folder, 'spec.json')], { env });
   console.log(`first bulk queued: ${await secondsUntil(({ queued }) => queued > 0)} s`);
   console.log(`wholly planned: ${await secondsUntil(({ total }) => total === BLOCKS * FILES_PER_BLOCK)} s`);
-  const [, peakKiB] = /VmHWM:\s+(\d+)/.exec(await readFile(`/proc/${pids.worker}/status`, 'utf8'));
-  console.log(`worker's peak memory: ${Math.round(peakKiB / 1024)} MiB`);
+  console.log(`worker's peak memory: ${await memoryMiB(pids.worker, 'VmHWM')} MiB`);
   for (const name of ['dbs', 'phedex', 'cric']) {
     console.log(`requests to ${name}: ${services.requests.filter(({ service }) => service === name).length}`);
   }
   await bulkflow.kill('bench');
   await bulkflow.wait('bench');
-} finally {
-  await bulkflow.close();
-  await Bulkflow.down({ env });
-  await services.close();
-  await rm(home, { recursive: true, maxRetries: 3 });
 }
+
+await withHome(plan, { ...services.env, BULKFLOW_RUCIO_URL: '', BULKFLOW_SITEDB_URL: '' }).finally(() =>
+  services.close(),
+);

@@ -137,7 +137,7 @@ describeOnBothEngines((newDatabase) => {
     expect((await readHistories(db, request, [1])).get(1)?.attempts).toHaveLength(2);
 
     expect(await resubmitJobs(db, bulk, [0, 1])).toBe(1);
-    expect(await getBulk(db, bulk)).toMatchObject({ state: 'registered', generation: 1, done: 1 });
+    expect(await getBulk(db, bulk)).toMatchObject({ state: 'submitted', generation: 1, done: 1 });
     expect(await forgetRequest(db, request)).toBe(false);
     await submit(0);
     await end(0, 2);
