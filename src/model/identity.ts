@@ -17,7 +17,7 @@ export interface JobIdentity {
 
 type Numbering = Pick<RequestSpec, 'name' | 'firstRun'>;
 
-export function runOf(spec: Numbering, job: number): number {
+function runOf(spec: Numbering, job: number): number {
   return spec.firstRun + job;
 }
 

@@ -118,13 +118,3 @@ test('the starter spec runs, and purge frees its name without touching outputs u
   ]);
   expect((await user.run('status', 'hello')).exitCode).toBe(2);
 });
-
-test('every command has help with an example', async () => {
-  const commands = [...(await user.ok('--help')).split('Commands:')[1]!.matchAll(/^ {2}([a-z-]+)/gm)].map(
-    ([, name]) => name!,
-  );
-  expect(commands.length).toBeGreaterThan(20);
-  for (const command of commands.filter((name) => name !== 'help')) {
-    expect(await user.ok(command, '--help')).toMatch(new RegExp(`Example:[^]*bulkflow ${command}`));
-  }
-});

@@ -16,8 +16,8 @@ export function codeBlocks(page: string) {
 }
 
 /** Types a page's `sh` blocks in a copy of an example. Each line of a `text` block must be in what the one before printed. */
-export async function follow(user: User, page: string, example: string) {
-  cpSync(inProject(`examples/${example}`), user.folder, { recursive: true });
+export async function follow(user: User, page: string, example?: string) {
+  if (example) cpSync(inProject(`examples/${example}`), user.folder, { recursive: true });
   user.wrap('bulkflow', `exec ${quote(process.execPath)} ${quote(builtFile('cli/main.js'))} "$@"`);
   let printed = '';
   for (const { language, text } of codeBlocks(page)) {
