@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { mkdir, readFile, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import QuickLRU from 'quick-lru';
 import writeFileAtomic from 'write-file-atomic';
 import { readSiteMapFile } from '../formats/site-map-file.js';
 import { SiteMap, type SiteTables } from '../model/site-map.js';
@@ -20,11 +21,13 @@ const SITE_MAP_LIFETIME_MS = 60 * 60_000;
 
 /** Between looks at a site map's files, and so between tries while its service is down. */
 const RELOAD_INTERVAL_MS = 5000;
+/** Each request may name a file of its own. */
+const MAPS_KEPT = 100;
 
 export class Atlas {
   readonly env: Environment;
   readonly #services = new Map<string, HttpService>();
-  readonly #maps = new Map<string, { readonly loadedAt: number; readonly map: Promise<SiteMap> }>();
+  readonly #maps = new QuickLRU<string, Promise<SiteMap>>({ maxSize: MAPS_KEPT, maxAge: RELOAD_INTERVAL_MS });
 
   constructor(env: Environment) {
     this.env = env;
@@ -36,6 +39,10 @@ export class Atlas {
     return service;
   }
 
+  rucio(url: string): Rucio {
+    return new Rucio(url, this.http('Rucio'), this.env);
+  }
+
   catalogue(services: DataServices): Catalogue {
     const { dbs, catalogue } = services;
     if (dbs === undefined) return fileCatalogue(catalogue);
@@ -45,19 +52,19 @@ export class Atlas {
   siteMap(sources: SiteSources): Promise<SiteMap> {
     const key = JSON.stringify(sources);
     const known = this.#maps.get(key);
-    if (known && Date.now() - known.loadedAt < RELOAD_INTERVAL_MS) return known.map;
+    if (known) return known;
     const { cric, sitedb, file } = sources;
     const tables = [
       ...((cric ?? sitedb) ? [this.#serviceTables({ cric, sitedb })] : []),
       ...(file ? [readSiteMapFile(file)] : []),
     ];
     const map = Promise.all(tables).then((all) => new SiteMap(...all));
-    this.#maps.set(key, { loadedAt: Date.now(), map });
+    this.#maps.set(key, map);
     return map;
   }
 
   #replicas({ phedex, rucio, locateBy }: DataServices): ReplicaService | undefined {
-    if (rucio) return new Rucio(rucio, this.http('Rucio'), this.env);
+    if (rucio) return this.rucio(rucio);
     if (!phedex) return undefined;
     return (locateBy === 'subscriptions' ? phedexSubscriptions : phedexReplicas)(phedex, this.http('PhEDEx'));
   }

@@ -5,7 +5,7 @@ import pThrottle from 'p-throttle';
 import { Agent, fetch, type Headers } from 'undici';
 import { z } from 'zod';
 import { durationSetting } from '../formats/spec-fields.js';
-import { messageOf, UnavailableError } from '../model/errors.js';
+import { codeOf, messageOf, UnavailableError } from '../model/errors.js';
 import type { Environment } from '../system/environment.js';
 import { withoutSecrets } from '../system/secrets.js';
 import { readAuthorities, readCertificate, readToken } from './credentials.js';
@@ -18,7 +18,8 @@ export interface Reply {
 
 export interface Call<Result> {
   readonly url: string;
-  readonly method?: 'GET' | 'POST' | 'PUT';
+  /** Otherwise a call with a body is a POST, and one without a GET. */
+  readonly method?: 'PUT';
   readonly headers?: Readonly<Record<string, string>>;
   readonly body?: string | URLSearchParams;
   /** Statuses of 400 and above that are answers, for `read` to handle. */
@@ -32,11 +33,15 @@ export interface Call<Result> {
 /** The service understood, and said no. Asking again at once cannot help. */
 export class RejectedError extends UnavailableError {}
 
-const CONCURRENCY = 8;
+export const CONCURRENCY = 8;
 /** DBS refuses more than 100 a second. A short window keeps a burst under that too. */
 const RATE = { limit: 19, interval: 200 };
 const RETRIES = { retries: 3, minTimeout: 250, factor: 3, randomize: true };
 const QUOTE_LENGTH = 300;
+/** The largest replies list a block's files, at under a kilobyte a file. */
+const MAX_REPLY_MIB = 256;
+const LIMITS = { maxResponseSize: MAX_REPLY_MIB * 2 ** 20 };
+const plainAgent = new Agent(LIMITS);
 
 export class HttpService {
   readonly #name: string;
@@ -79,7 +84,7 @@ export class HttpService {
           ...headers,
         },
         body,
-        dispatcher: isSecure ? await this.#agent() : undefined,
+        dispatcher: isSecure ? await this.#agent() : plainAgent,
         // A redirect could carry a token to another host.
         redirect: 'manual',
         signal: AbortSignal.timeout(this.#timeoutMs),
@@ -97,6 +102,8 @@ export class HttpService {
         `status ${reply.status} ${withoutSecrets(reply.text, sent).replace(/\s+/g, ' ').slice(0, QUOTE_LENGTH)}`,
       );
     } catch (error) {
+      if (error instanceof TypeError && codeOf(error.cause) === 'UND_ERR_RES_EXCEEDED_MAX_SIZE')
+        throw new RejectedError(`the reply is larger than ${MAX_REPLY_MIB} MiB`);
       throw error instanceof RejectedError ? error : new Error(describe(error));
     }
   }
@@ -104,7 +111,9 @@ export class HttpService {
   async #agent(): Promise<Agent> {
     const certificate = await readCertificate(this.#env);
     if (!this.#tls || this.#tls.cert !== certificate?.cert) {
-      const agent = readAuthorities(this.#env).then((ca) => new Agent({ connect: { ...certificate, ca } }));
+      const agent = readAuthorities(this.#env).then(
+        (ca) => new Agent({ ...LIMITS, connect: { ...certificate, ca } }),
+      );
       this.#tls = { cert: certificate?.cert, agent };
     }
     return this.#tls.agent;

@@ -73,7 +73,7 @@ export function phedexTransfers(
       .some((found) => found.node === node && found.custodial === custodial);
   }
 
-  /** A request is not a subscription until the node's manager approves it. */
+  /** Ours are approved as they are made. Someone else's may still wait for the node's manager. */
   async function isRequested(dataset: string, { node, custodial }: Subscription): Promise<boolean> {
     const query = { dataset, node, type: 'xfer', decision: 'pending' };
     const pending = await post('requestlist', query, requestListSchema);
@@ -112,7 +112,8 @@ export function phedexTransfers(
     },
 
     async problemWith({ node, custodial }) {
-      const kind = (await post('nodes', { node }, nodesSchema)).node.find(({ name }) => name === node)?.kind;
+      // As a filter, a name of the wrong form would be an error instead of an unknown node.
+      const kind = (await post('nodes', {}, nodesSchema)).node.find(({ name }) => name === node)?.kind;
       const isTier0Or1 = /^T[01]_/.test(node);
       if (kind === undefined) return `PhEDEx knows no node ${node}`;
       if (isTier0Or1 && kind === 'Buffer') return `${node} is a buffer: subscribe the MSS node behind it`;
@@ -133,6 +134,7 @@ function element(tag: string, attributes: Record<string, string>, childrenXml: s
   return `<${tag} ${pairs.join(' ')}${childrenXml ? `>${childrenXml}</${tag}>` : '/>'}`;
 }
 
+/** PhEDEx undoes percent-encoding once more before it parses the XML. */
 function escapeXml(text: string): string {
-  return text.replace(/[&<>"'\t\n\r]/g, (character) => `&#${character.charCodeAt(0)};`);
+  return text.replace(/[%&<>"'\t\n\r]/g, (character) => `&#${character.charCodeAt(0)};`);
 }

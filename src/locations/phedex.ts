@@ -1,3 +1,4 @@
+import QuickLRU from 'quick-lru';
 import { z } from 'zod';
 import { chunks, groupBy } from '../model/collections.js';
 import type { Location } from '../model/matching.js';
@@ -76,22 +77,26 @@ export function phedexReplicas(url: string, http: HttpService): ReplicaService {
 
 /** One answer covers a whole dataset, and PhEDEx itself caches it for longer than this. */
 const SUBSCRIPTIONS_LIFETIME_MS = 4000;
+/** A request reads its input, that input's parents, and pile-up. */
+const DATASETS_KEPT = 100;
+
+type Subscriptions = z.output<typeof subscriptionsSchema>;
 
 export function phedexSubscriptions(url: string, http: HttpService): ReplicaService {
-  const recent = new Map<
-    string,
-    { readonly at: number; readonly reply: Promise<z.output<typeof subscriptionsSchema>> }
-  >();
+  const recent = new QuickLRU<string, Promise<Subscriptions>>({
+    maxSize: DATASETS_KEPT,
+    maxAge: SUBSCRIPTIONS_LIFETIME_MS,
+  });
 
-  function ask(dataset: string): Promise<z.output<typeof subscriptionsSchema>> {
+  function ask(dataset: string): Promise<Subscriptions> {
     const known = recent.get(dataset);
-    if (known && Date.now() - known.at < SUBSCRIPTIONS_LIFETIME_MS) return known.reply;
+    if (known) return known;
     const query = { block: `${dataset}#%`, suspended: 'n', collapse: 'n' };
     const reply = http.call({
       url: withQuery(`${url}/subscriptions`, query),
       read: phedexPayload(subscriptionsSchema),
     });
-    recent.set(dataset, { at: Date.now(), reply });
+    recent.set(dataset, reply);
     return reply;
   }
 

@@ -8,11 +8,10 @@ import type { StorageNode } from '../model/site-map.js';
 import type { Publication, StageOut } from '../model/spec.js';
 import { homeOf } from '../system/environment.js';
 import type { Atlas } from './atlas.js';
-import { dbsRegistrar } from './dbs-registrar.js';
+import { dbsRegistrar, namingProblem } from './dbs-registrar.js';
 import { phedexTransfers } from './phedex-transfers.js';
 import type { Registrar, Transfers } from './registrar.js';
 import { rucioTransfers } from './rucio-transfers.js';
-import { Rucio } from './rucio.js';
 
 export function registrarsFor(
   atlas: Atlas,
@@ -24,9 +23,14 @@ export function registrarsFor(
     phedex === undefined ? undefined : phedexTransfers(phedex, atlas.http('PhEDEx'), { dbs, group });
   return {
     dbs: dbsRegistrar(dbs, atlas.http('DBS')),
-    transfers:
-      rucio === undefined ? overPhedex : rucioTransfers(new Rucio(rucio, atlas.http('Rucio'), atlas.env)),
+    transfers: rucio === undefined ? overPhedex : rucioTransfers(atlas.rucio(rucio)),
   };
+}
+
+function problemForDbs(stageOut: StageOut | undefined, datasets: readonly string[]): string | undefined {
+  if (stageOut?.lfnBase === undefined || stageOut.destinations.some(({ storage }) => !storage))
+    return 'files in DBS need stageOut with an lfnBase, and a storage for each destination.';
+  return namingProblem(stageOut.lfnBase, datasets);
 }
 
 export async function planPublication(
@@ -41,15 +45,8 @@ export async function planPublication(
   if (existsSync(catalogue))
     refuse('publish', `${catalogue} exists, and would be overwritten. Name another file, or remove it.`);
   const services = dataServices(atlas.env, { catalogue: named }) ?? {};
-  if (
-    services.dbs !== undefined &&
-    (stageOut?.lfnBase === undefined || stageOut.destinations.some(({ storage }) => !storage))
-  ) {
-    refuse(
-      'publish',
-      'files in DBS need stageOut with an lfnBase, and a storage for each destination. For a file alone, name it in publish.catalogue.',
-    );
-  }
+  const dbsProblem = services.dbs && problemForDbs(stageOut, Object.values(publish.dataset));
+  if (dbsProblem) refuse('publish', `${dbsProblem} For a file alone, name it in publish.catalogue.`);
 
   const subscribed = (nodes: readonly string[], custodial: boolean): Subscription[] =>
     nodes.map((node) => ({ node: node as StorageNode, custodial }));

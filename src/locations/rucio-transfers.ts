@@ -9,8 +9,8 @@ import type { Rucio } from './rucio.js';
 
 const NAMES_PER_CALL = 1000;
 const NO_ACCOUNT = 'Rucio rules need an owner: set RUCIO_ACCOUNT';
-/** Another writer got in between, and the whole call was undone. A second try skips what now exists. */
-const RACES = new Set(['Duplicate', 'DataIdentifierAlreadyExists']);
+/** Another writer got in between, and the whole call was undone. A second try can succeed. */
+const RACES = new Set(['Duplicate', 'DataIdentifierAlreadyExists', 'ReplicationRuleCreationTemporaryFailed']);
 
 const readRefusal = json(z.object({ ExceptionClass: z.string(), ExceptionMessage: z.unknown().optional() }));
 const readDid = json(z.object({ open: z.boolean() }));

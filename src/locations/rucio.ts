@@ -5,7 +5,7 @@ import type { Location } from '../model/matching.js';
 import { setting, type Environment } from '../system/environment.js';
 import { asError, locationOf, type ReplicaService } from './catalogue.js';
 import { readToken } from './credentials.js';
-import { RejectedError, type Call, type HttpService, type Reply } from './http.js';
+import { CONCURRENCY, RejectedError, type Call, type HttpService, type Reply } from './http.js';
 
 const replicaLine = z.object({
   rse: z.string(),
@@ -14,7 +14,7 @@ const replicaLine = z.object({
   available_length: z.coerce.number().nullish(),
 });
 
-export function lines<Line>(schema: z.ZodType<Line>): (reply: Reply) => Line[] {
+function lines<Line>(schema: z.ZodType<Line>): (reply: Reply) => Line[] {
   return ({ text }) =>
     text
       .split('\n')
@@ -50,7 +50,7 @@ export class Rucio implements ReplicaService {
         read: lines(replicaLine),
       });
       // An unknown block and one without replicas give the same empty answer.
-      if (replicas.length === 0 && !(await this.exists(block))) return undefined;
+      if (replicas.length === 0 && !(await this.#exists(block))) return undefined;
       return locationOf(
         replicas.map(({ rse, state, length, available_length }) => ({
           storage: rse,
@@ -64,10 +64,10 @@ export class Rucio implements ReplicaService {
       if (found instanceof Error && !(found instanceof RejectedError)) failure = found;
       return found ? [[block, found]] : [];
     };
-    return new Map((await pMap(blocks, tryOne, { concurrency: 8 })).flat());
+    return new Map((await pMap(blocks, tryOne, { concurrency: CONCURRENCY })).flat());
   }
 
-  exists(name: string): Promise<boolean> {
+  #exists(name: string): Promise<boolean> {
     return this.call(`/dids/${this.did(name)}`, { expect: [404], read: ({ status }) => status !== 404 });
   }
 

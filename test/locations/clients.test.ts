@@ -1,9 +1,13 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { Readable } from 'node:stream';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Bulkflow } from '../../src/client.js';
 import { dataServices } from '../../src/formats/input-spec.js';
 import { Atlas } from '../../src/locations/atlas.js';
+import { HttpService } from '../../src/locations/http.js';
 import { startServices } from '../stand-ins/services/index.js';
 import { scratch } from '../support/folders.js';
 import { describeWith, samples } from '../support/real-parts.js';
@@ -17,7 +21,7 @@ const only = (env, ...names) =>
 
 async function using(env, use: (bulkflow: Bulkflow) => Promise<any>) {
   const bulkflow = await Bulkflow.open({
-    env: { BULKFLOW_HOME: scratch(), BULKFLOW_HTTP_TIMEOUT: '1s', ...env },
+    env: { BULKFLOW_HOME: scratch(), ...env },
   });
   return use(bulkflow).finally(() => bulkflow.close());
 }
@@ -31,9 +35,9 @@ describe('over TLS, with made-up blocks', () => {
     );
   const EXPECTED = ['A,B', expect.stringMatching(/tape only.*B_Disk is incomplete/), 'B'];
 
-  beforeAll(async () => {
-    services = await startServices({ tls: true });
-    services.setSiteMap({ A: ['A_Disk'], B: ['A_Disk', 'B_Disk'] });
+  async function start(options) {
+    const started = await startServices(options);
+    started.setSiteMap({ A: ['A_Disk'], B: ['A_Disk', 'B_Disk'] });
     for (const id of [1, 2, 3]) {
       const files = [true, true, false].map((valid, n) => ({
         name: `/store/${id}-${n}`,
@@ -42,16 +46,19 @@ describe('over TLS, with made-up blocks', () => {
         valid,
         parents: ['/store/p', '/store/q'],
       }));
-      services.addBlock({
+      started.addBlock({
         name: `${DATASET}#${id}`,
         origin: 'B_Disk',
         files,
         parentBlocks: [`${DATASET}#3`],
       });
     }
-    services.setReplicas(`${DATASET}#1`, ['A_Disk']);
-    services.setReplicas(`${DATASET}#2`, ['A_Tape', { node: 'B_Disk', complete: false }]);
-  });
+    started.setReplicas(`${DATASET}#1`, ['A_Disk']);
+    started.setReplicas(`${DATASET}#2`, ['A_Tape', { node: 'B_Disk', complete: false }]);
+    return started;
+  }
+
+  beforeAll(async () => void (services = await start({ tls: true })));
   afterEach(() => services.heal());
   afterAll(() => services.close());
 
@@ -79,7 +86,9 @@ describe('over TLS, with made-up blocks', () => {
     'the oddity %s is got over',
     async (kind) => {
       for (const path of [/blocks/, /blockreplicas/, /site\/query/]) services.fail(path, kind);
-      expect(await locate(only(services.env, 'DBS', 'PHEDEX', 'CRIC'))).toEqual(EXPECTED);
+      // On a busy machine a short deadline repeats sound calls too, so no other test has one.
+      const deadline = kind === 'hang' && { BULKFLOW_HTTP_TIMEOUT: '1s' };
+      expect(await locate({ ...only(services.env, 'DBS', 'PHEDEX', 'CRIC'), ...deadline })).toEqual(EXPECTED);
     },
   );
 
@@ -107,8 +116,10 @@ describe('over TLS, with made-up blocks', () => {
   });
 
   test('the site map is cached, and a plan looks nothing up twice', async () => {
-    await using(only(services.env, 'DBS', 'RUCIO', 'CRIC'), async (bulkflow) => {
-      services.requests.length = 0;
+    // No late call of another test may be counted.
+    const own = await start({});
+    onTestFinished(() => own.close());
+    await using(only(own.env, 'DBS', 'RUCIO', 'CRIC'), async (bulkflow) => {
       const plan = await bulkflow.plan({
         name: 'a',
         command: ['true'],
@@ -119,10 +130,24 @@ describe('over TLS, with made-up blocks', () => {
         { jobs: 4, sites: ['B'] },
         { jobs: 2, sites: [] },
       ]);
-      const count = (pattern) => services.requests.filter(({ path }) => pattern.test(path)).length;
+      const count = (pattern) => own.requests.filter(({ path }) => pattern.test(path)).length;
       // DBS is asked for the dataset's blocks, and for the origin of the parent that Rucio does not know.
       expect([/site\/query/, /replicas/, /fileArray/, /\/blocks$/].map(count)).toEqual([2, 3, 3, 2]);
     });
+  });
+
+  test('a request whose files DBS would refuse is refused', async () => {
+    const planning = using(only(services.env, 'DBS'), (bulkflow) =>
+      bulkflow.plan({
+        name: 'a',
+        command: ['true'],
+        jobs: 1,
+        outputs: '*.root',
+        stageOut: { lfnBase: '/data/me', destinations: [{ url: scratch(), storage: 'A_Disk' }] },
+        publish: { dataset: DATASET },
+      }),
+    );
+    await expect(planning).rejects.toThrow(/publish: DBS takes no files under \/data\/me/);
   });
 
   test.each(['SSB', 'MONIT'])(
@@ -144,6 +169,21 @@ describe('over TLS, with made-up blocks', () => {
       });
     },
   );
+});
+
+test('a reply that is too large is given up, and not asked for again', async () => {
+  let calls = 0;
+  const server = createServer((_, response) => {
+    calls += 1;
+    Readable.from(Array(257).fill(Buffer.alloc(2 ** 20))).pipe(response);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const url = `http://127.0.0.1:${(server.address() as any).port}`;
+  await expect(new HttpService('DBS', {}).call({ url, read: () => 0 })).rejects.toThrow(
+    /larger than 256 MiB/,
+  );
+  expect(calls).toBe(1);
 });
 
 describeWith('the recorded replies', samples, (folder) => {

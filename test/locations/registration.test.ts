@@ -1,5 +1,5 @@
 import { describe, test as base } from 'vitest';
-import { dbsRegistrar } from '../../src/locations/dbs-registrar.js';
+import { dbsRegistrar, namingProblem } from '../../src/locations/dbs-registrar.js';
 import { dbsCatalogue } from '../../src/locations/dbs.js';
 import { HttpService, RejectedError } from '../../src/locations/http.js';
 import { phedexTransfers } from '../../src/locations/phedex-transfers.js';
@@ -12,7 +12,7 @@ import { startServices } from '../stand-ins/services/index.js';
 const [DISK, TAPE, BUFFER, OTHER] = ['T2_XX_A', 'T1_XX_B_MSS', 'T1_XX_B_Buffer', 'T2_XX_C'];
 const dataset = '/Made/Era-Up-v2/RECO';
 const name = `${dataset}#1`;
-const files = ['/store/a', '/store/b&<"c>'];
+const files = ['/store/a', '/store/b&<"c>%41'];
 
 const blockOf = (names: string[], parents: string[] = []): OutputBlock => ({
   name,
@@ -148,6 +148,39 @@ test('PhEDEx refuses a buffer, and a change of custodiality', async ({ grid, exp
   );
 });
 
+test('a PhEDEx request that waits for approval is not made again', async ({ grid, expect }) => {
+  await grid.phedex.register(block);
+  const form = {
+    node: TAPE,
+    data: `<dataset name="${dataset}"/>`,
+    group: 'Ops',
+    custodial: 'y',
+    request_only: 'y',
+  };
+  await fetch(`${grid.env.BULKFLOW_PHEDEX_URL}/subscribe`, {
+    method: 'POST',
+    body: new URLSearchParams(form),
+  });
+  expect(grid.registered.subscriptions).toHaveLength(1);
+  await publish(grid.phedex);
+  expect(grid.registered).toEqual(EXPECTED.phedex);
+});
+
+test('a rule that Rucio cannot make just now is asked for again', async ({ grid, expect }) => {
+  grid.fail(/rules/, 'rule-locked');
+  await publish(grid.rucio);
+  expect(grid.registered).toEqual(EXPECTED.rucio);
+});
+
+test('names that the DBS writer would refuse are found beforehand', ({ expect }) => {
+  for (const base of ['/store/user/j.doe', '/store/temp/group/top_x/a/1', '/store/mc', '/store/mc/2024'])
+    expect(namingProblem(base, [dataset])).toBeUndefined();
+  for (const base of ['/data/me', '/store/user', '/store/user/me/v1.2', '/store/user/me/2024', '/store/mcx'])
+    expect(namingProblem(base, [dataset])).toMatch(`no files under ${base}.`);
+  for (const refused of ['/4Top/Era-v1/RECO', '/Top/Era-v1/RECO2'])
+    expect(namingProblem('/store/mc', [dataset, refused])).toMatch(`no dataset named ${refused}.`);
+});
+
 test('Rucio gets a large block in parts', async ({ grid, expect }) => {
   const many = Array.from({ length: 1001 }, (_, index) => `/store/${index}`);
   await grid.rucio.register(blockOf(many));
@@ -167,6 +200,7 @@ describe.each(['phedex', 'rucio'])('%s', (service) => {
     const client = grid[service];
     const unknown = { node: 'T2_XX_None', custodial: false };
     expect(await client.problemWith(unknown)).toMatch(/knows no/);
+    expect(await client.problemWith({ ...unknown, node: 'Nowhere' })).toMatch(/knows no/);
     expect(await client.problemWith({ node: DISK, custodial: true })).toMatch(/custodial/);
     expect(await client.problemWith({ node: DISK, custodial: false })).toBeUndefined();
     expect(await client.problemWith({ node: TAPE, custodial: true })).toBeUndefined();

@@ -1,4 +1,5 @@
 import { json, send, text } from './replies.js';
+import { refuse } from './rucio-writer.js';
 
 function firstHalf(body) {
   const bytes = Buffer.from(body);
@@ -8,12 +9,14 @@ function firstHalf(body) {
 const unavailable = (response) => send(response, text('Service Unavailable', 503));
 
 /** With these the service never sees the call. With the others it does the work, and the reply suffers. */
-const OUTAGES = new Set(['error', 'error-200']);
+const OUTAGES = new Set(['error', 'error-200', 'rule-locked']);
 
 const SENDERS = {
   error: unavailable,
   'lost-reply': unavailable,
   'error-200': (response) => send(response, json({ error: 'Database unavailable' }, 200, 'text/javascript')),
+  'rule-locked': (response) =>
+    send(response, refuse(409, 'ReplicationRuleCreationTemporaryFailed', 'Try later')),
   'cut-off': (response, { status, headers, body }) => {
     response.writeHead(status, headers).flushHeaders();
     response.write(firstHalf(body), () => response.destroy());

@@ -1,4 +1,5 @@
-// Made up: every reply here. The reference gives no shape for `data`, `requestlist` or `transferrequests`.
+// The shapes follow PhEDEx's Web/API modules, cut down to what is read. Made up: the wording of refusals.
+import { unescape } from 'node:querystring';
 import { datasetOf } from './catalogue.js';
 
 /** Sent as status 400. */
@@ -22,7 +23,8 @@ function elements(xml, tag) {
 
 export function createPhedexWriter({ replicas, addReplica }, registered, knownNodes) {
   const closed = new Set();
-  // A request's id is its place in `registered.subscriptions`, from 1. Custodial ones wait for approval.
+  const pending = new Set();
+  // A request's id is its place in `registered.subscriptions`, from 1.
   const requests = () =>
     registered.subscriptions.map((request, index) => ({ ...request, id: String(index + 1) }));
   const matching = (params) =>
@@ -39,10 +41,11 @@ export function createPhedexWriter({ replicas, addReplica }, registered, knownNo
 
   function inject(params) {
     const node = nodeOf(params);
-    const [block] = elements(params.get('data'), 'block');
+    const xml = unescape(params.get('data'));
+    const [block] = elements(xml, 'block');
     if (!block) throw new Refusal('no block is given');
     const { name } = block;
-    const names = elements(params.get('data'), 'file').map((file) => file.name);
+    const names = elements(xml, 'file').map((file) => file.name);
     const existing = new Set(registered.phedex.flatMap(({ files }) => files));
     if (params.get('strict') !== '0') {
       const repeated = names.find((file) => existing.has(file));
@@ -84,20 +87,25 @@ export function createPhedexWriter({ replicas, addReplica }, registered, knownNo
     if (!replicas.namesIn(dataset).length) throw new Refusal('the request matched no data');
     if (requests().some((old) => old.dataset === dataset && old.node === node && old.custodial !== custodial))
       throw new Refusal('cannot change the custodiality of a subscription');
-    return { request_created: [{ id: String(registered.subscriptions.push({ dataset, node, custodial })) }] };
+    const id = String(registered.subscriptions.push({ dataset, node, custodial }));
+    if (params.get('request_only') === 'y') pending.add(id);
+    return { request_created: [{ id }] };
   }
 
-  const nodes = (params) => ({
-    node: [...knownNodes()]
-      .filter((name) => !params.has('node') || params.getAll('node').includes(name))
-      .map((name) => ({ name, id: '1', se: null, kind: kindOf(name), technology: 'Other' })),
-  });
+  function nodes(params) {
+    if (!params.getAll('node').every((name) => /^T\d/.test(name))) throw new Refusal('invalid node');
+    return {
+      node: [...knownNodes()]
+        .filter((name) => !params.has('node') || params.getAll('node').includes(name))
+        .map((name) => ({ name, id: '1', se: null, kind: kindOf(name), technology: 'Other' })),
+    };
+  }
 
   const requestlist = (params) => ({
     request: matching(params)
       .filter(
-        ({ custodial }) =>
-          !params.has('decision') || params.get('decision') === (custodial ? 'pending' : 'approved'),
+        ({ id }) =>
+          !params.has('decision') || params.get('decision') === (pending.has(id) ? 'pending' : 'approved'),
       )
       .map(({ id }) => ({ id, type: 'xfer' })),
   });
@@ -114,6 +122,6 @@ export function createPhedexWriter({ replicas, addReplica }, registered, knownNo
 
   return {
     calls: { inject, data, subscribe, nodes, requestlist, transferrequests },
-    approved: (params) => matching(params).filter(({ custodial }) => !custodial),
+    approved: (params) => matching(params).filter(({ id }) => !pending.has(id)),
   };
 }

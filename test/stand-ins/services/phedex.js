@@ -81,14 +81,14 @@ export function createPhedex(catalogue, samples, registered, knownNodes) {
       return datasets.get(name);
     }
     const asked = [...params.getAll('dataset'), ...params.getAll('block').map(datasetOf)];
-    for (const { dataset, node, id } of writer.approved(params)) {
+    for (const { dataset, node, id, custodial } of writer.approved(params)) {
       if (!asked.includes(dataset)) continue;
       // Nothing is ever transferred here, so the node stays empty.
       const row = {
         ...subscriptionRow({ node, complete: 'n' }),
         level: 'DATASET',
         request: id,
-        custodial: 'n',
+        custodial: flag(custodial),
       };
       (datasetRow(dataset).subscription ??= []).push(row);
     }
