@@ -173,10 +173,10 @@ test('a rule that Rucio cannot make just now is asked for again', async ({ grid,
 });
 
 test('names that the DBS writer would refuse are found beforehand', ({ expect }) => {
-  for (const base of ['/store/user/j.doe', '/store/temp/group/top_x/a/1', '/store/mc', '/store/mc/2024'])
-    expect(namingProblem(base, [dataset])).toBeUndefined();
-  for (const base of ['/data/me', '/store/user', '/store/user/me/v1.2', '/store/user/me/2024', '/store/mcx'])
-    expect(namingProblem(base, [dataset])).toMatch(`no files under ${base}.`);
+  for (const lfn of ['/store/user/j.doe', '/store/temp/group/top_x/a/1', '/store/mc', '/store/mc/2024'])
+    expect(namingProblem(lfn, [dataset])).toBeUndefined();
+  for (const lfn of ['/data/me', '/store/user', '/store/user/me/v1.2', '/store/user/me/2024', '/store/mcx'])
+    expect(namingProblem(lfn, [dataset])).toMatch(`no files under ${lfn}.`);
   for (const refused of ['/4Top/Era-v1/RECO', '/Top/Era-v1/RECO2'])
     expect(namingProblem('/store/mc', [dataset, refused])).toMatch(`no dataset named ${refused}.`);
 });
