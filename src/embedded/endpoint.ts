@@ -1,13 +1,18 @@
 /** Which Temporal a home uses: a cluster named by Temporal's own settings, or else its embedded server. */
 import type { ConnectionOptions } from '@temporalio/client';
-import type { NativeConnectionOptions } from '@temporalio/worker';
+import type { ClientConnectConfig } from '@temporalio/envconfig';
+import { InputError, messageOf } from '../model/errors.js';
 import { setting, type Environment } from '../system/environment.js';
 import { LOOPBACK, readState } from './state.js';
 
 export interface Endpoint {
   readonly address: string;
   readonly namespace: string;
-  readonly options: ConnectionOptions & NativeConnectionOptions;
+  /** For both kinds of connection. The worker's own type would fail a user's check with a recent `@types/node`. */
+  readonly options: Pick<ConnectionOptions, 'address' | 'tls'> & {
+    readonly apiKey?: string;
+    readonly metadata?: Record<string, string | Buffer>;
+  };
   readonly uiUrl?: string;
 }
 
@@ -23,15 +28,24 @@ export async function embeddedEndpoint(home: string): Promise<Endpoint | undefin
   };
 }
 
+async function temporalSettings(env: Environment): Promise<ClientConnectConfig> {
+  const { loadClientConnectConfig } = await import('@temporalio/envconfig');
+  // An empty variable is an unset one, as elsewhere. An empty key would otherwise turn on TLS.
+  const given = Object.entries(env).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  try {
+    return loadClientConnectConfig({ overrideEnvVars: Object.fromEntries(given) });
+  } catch (error) {
+    // Further lines quote the configuration file, which may hold a key.
+    throw new InputError(`The TEMPORAL_* settings cannot be read: ${messageOf(error).split('\n')[0]}`);
+  }
+}
+
 export async function clusterEndpoint(home: string, env: Environment): Promise<Endpoint | undefined> {
   // A temporal.toml that was written for other work must not redirect bulkflow unasked.
   if (!['TEMPORAL_ADDRESS', 'TEMPORAL_PROFILE', 'TEMPORAL_CONFIG_FILE'].some((name) => setting(env, name))) {
     return undefined;
   }
-  const { loadClientConnectConfig } = await import('@temporalio/envconfig');
-  const { connectionOptions, namespace = 'default' } = loadClientConnectConfig({
-    overrideEnvVars: env as Record<string, string>,
-  });
+  const { connectionOptions, namespace = 'default' } = await temporalSettings(env);
   const { address = 'localhost:7233' } = connectionOptions;
   // People export the embedded server's address to use the temporal command.
   if (address.replace('localhost', LOOPBACK) === (await embeddedEndpoint(home))?.address) return undefined;
