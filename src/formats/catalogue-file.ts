@@ -5,8 +5,9 @@ import { parse } from 'csv-parse/sync';
 import { z } from 'zod';
 import { InputError, messageOf } from '../model/errors.js';
 import { MAX_CATALOGUE_BYTES, MAX_COLUMNS, MAX_PATH_LENGTH } from '../model/limits.js';
-import { jsonShape, tableShape } from './shape.js';
+import { DELIMITERS, jsonShape, tableShape } from './shape.js';
 import { filledText, text, wholeNumber } from './spec-fields.js';
+import { TOTAL } from './table.js';
 import { readText } from './text.js';
 
 const COLUMN_NAMES: Record<string, RegExp> = {
@@ -36,7 +37,7 @@ const rowSchema = z.object({
     .max(MAX_PATH_LENGTH, `must be at most ${MAX_PATH_LENGTH} characters long.`)
     .regex(/^[^\r\n\0]+$/, 'must be on one line.')
     .refine(
-      (name) => !/^((grand |sub)?totals?|sum):?$|^```/i.test(name),
+      (name) => !TOTAL.test(name) && !name.startsWith('```'),
       'is a total or a code fence, not a file. Remove that line.',
     ),
   size: count.optional(),
@@ -146,7 +147,7 @@ const TITLE_LINES = 20;
 /** The header is the line that names most columns, so titles may stand above it. Its separator is the table's. */
 function tableRows(file: string, lines: readonly string[]): RawRow[] | undefined {
   const candidates = lines.slice(0, TITLE_LINES).flatMap((line, index) =>
-    [',', ';', '\t', '|'].map((delimiter) => ({
+    DELIMITERS.map((delimiter) => ({
       index,
       delimiter,
       columns: line

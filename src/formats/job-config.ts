@@ -19,6 +19,7 @@ export async function readJobConfig(
   spec: Pick<RequestSpec, 'events' | 'input'>,
 ): Promise<JobConfig> {
   const bytes = await readBytes(file, MAX_CONFIG_BYTES);
+  if (bytes.length === 0) throw new InputError(`${file}: is empty`);
   if (bytes.includes(0))
     throw new InputError(`${file}: not a text file, or saved as UTF-16. Save it as UTF-8.`);
   const text = embeddedCfg(bytes, file) ?? bytes.toString(CONFIG_ENCODING);

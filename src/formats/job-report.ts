@@ -4,20 +4,15 @@ import pLimit from 'p-limit';
 import { SaxesParser } from 'saxes';
 import { messageOf } from '../model/errors.js';
 import { MAX_DEPTH, MAX_PATH_LENGTH } from '../model/limits.js';
+import type { PublishedFile } from '../model/output-blocks.js';
 import { entryAt, readWhole, UnusableFile } from '../system/job-files.js';
 
-export interface ReportedFile {
+interface ReportedFile extends Omit<PublishedFile, 'name' | 'size'> {
   readonly lfn?: string;
   readonly pfn?: string;
-  readonly events?: number;
   readonly size?: number;
-  readonly cksum?: string;
-  /** Padded to 8 digits. */
-  readonly adler32?: string;
   /** The SEName, or else the PNN. */
   readonly storage?: string;
-  readonly parents: readonly string[];
-  readonly lumis: readonly (readonly [run: number, lumi: number])[];
 }
 
 export interface JobReport {

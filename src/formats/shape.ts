@@ -4,6 +4,9 @@ import { MAX_CELLS, MAX_DEPTH, MAX_LINE_BYTES, MAX_ROWS } from '../model/limits.
 /** Says what is past a limit. */
 export type ShapeCheck = (bytes: Buffer) => string | undefined;
 
+/** What may separate a table's cells. */
+export const DELIMITERS = [',', ';', '\t', '|'];
+
 const [LF, CR, TAB, COMMA, SEMICOLON, BAR, QUOTE, BACKSLASH] = Buffer.from('\n\r\t,;|"\\');
 const [OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('[]{}');
 

@@ -3,10 +3,8 @@ import { existsSync } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { codeOf, InputError, messageOf } from '../model/errors.js';
-import { MAX_SPEC_BYTES } from '../model/limits.js';
 import { readStorageXml, readVolume, translate } from './storage-rules.js';
-import { readText } from './text.js';
-import { attribute, descendants, parseXml, type XmlElement } from './xml.js';
+import { attribute, descendants, readXml, type XmlElement } from './xml.js';
 
 export interface StageOutMethod {
   /** As written, such as xrdcp, gfal2, srmv2 or cp. */
@@ -31,9 +29,7 @@ const DEFAULT_COMMAND = 'gfal2';
 const TREE_DEPTH = 3;
 
 export async function readSiteConfig(file: string): Promise<SiteConfig> {
-  const root = parseXml(await readText(file, MAX_SPEC_BYTES), file);
-  if (root.name !== 'site-local-config')
-    throw new InputError(`${file}: the root element must be site-local-config, not ${root.name}`);
+  const root = await readXml(file, 'site-local-config');
   const [element] = descendants(root, 'site');
   const site = element && attribute(element, 'name');
   if (!element || !site) throw new InputError(`${file}: no site element with a name`);

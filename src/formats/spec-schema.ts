@@ -93,7 +93,7 @@ const exitCodes = spelled(
 );
 
 /** The keys that a request's later submissions may change. */
-export const resourceKeys = {
+const resourceKeys = {
   memory,
   time: timeLimit,
   cpus: wholeNumber(1, 10_000),

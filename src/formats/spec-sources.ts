@@ -90,7 +90,7 @@ export async function fileSource(file: string): Promise<Source> {
     offset === undefined ? file : `${file}:${lineCounter.linePos(offset).line}`;
   const [problem] = document.errors;
   if (problem) {
-    const hint = 'Check the indentation, and put quotes around values that hold * { } [ ] , or a colon.';
+    const hint = hintAt(text.split('\n')[lineCounter.linePos(problem.pos[0]).line - 1] ?? '');
     throw new InputError(`${at(problem.pos[0])}: ${excerpt(problem.message)}. ${hint}`);
   }
   visit(document, {
@@ -112,6 +112,14 @@ export async function fileSource(file: string): Promise<Source> {
     values,
     placeOf: (path) => `${at(offsetOf(document, path))}: ${keyName(path)}`,
   };
+}
+
+/** What pasting brings along, which the parser's own words do not name. */
+function hintAt(line: string): string {
+  if (line.includes('\u00A0')) return 'This line has a no-break space. Type a plain one.';
+  if (/^\s*```/.test(line)) return 'Remove the lines of the code fence.';
+  if (/^\s*\/\//.test(line)) return 'A comment begins with #.';
+  return 'Check the indentation, and put quotes around values that hold * { } [ ] , or a colon.';
 }
 
 /** A first pass, which stops at a limit. The full parser recurses, and holds everything. */

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { InputError, messageOf } from '../model/errors.js';
 import { MAX_DEPTH, MAX_PATH_LENGTH, MAX_SPEC_BYTES } from '../model/limits.js';
 import { readText } from './text.js';
-import { attribute, descendants, parseXml } from './xml.js';
+import { attribute, descendants, readXml } from './xml.js';
 
 export interface StorageRule {
   readonly file: string;
@@ -24,7 +24,7 @@ export interface Volume {
 const protocolSchema = z.object({
   protocol: z.string(),
   prefix: z.string().nullish(),
-  rules: z.array(z.object({ lfn: z.string(), pfn: z.string(), chain: z.string().optional() })).nullish(),
+  rules: z.array(z.object({ lfn: z.string(), pfn: z.string(), chain: z.string().nullish() })).nullish(),
 });
 
 const volumesSchema = z.array(
@@ -81,9 +81,7 @@ function applyRules(rules: readonly StorageRule[], protocol: string, lfn: string
 /** A missing file has no rules. */
 export async function readStorageXml(file: string): Promise<StorageRule[]> {
   if (!existsSync(file)) return [];
-  const root = parseXml(await readText(file, MAX_SPEC_BYTES), file);
-  if (root.name !== 'storage-mapping')
-    throw new InputError(`${file}: the root element must be storage-mapping, not ${root.name}`);
+  const root = await readXml(file, 'storage-mapping');
   return descendants(root, 'lfn-to-pfn').map((rule) => {
     const needed = (name: string): string => {
       const value = attribute(rule, name);
@@ -128,7 +126,7 @@ function toRules({ protocol, prefix, rules }: z.infer<typeof protocolSchema>, fi
     protocol,
     pattern: compile(lfn, file),
     result: filling(pfn),
-    chain,
+    chain: chain ?? undefined,
   }));
 }
 

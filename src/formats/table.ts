@@ -3,10 +3,9 @@ import { parse } from 'csv-parse/sync';
 import { InputError, messageOf } from '../model/errors.js';
 import { MAX_CATALOGUE_BYTES, MAX_COLUMNS } from '../model/limits.js';
 import type { Table } from '../model/table.js';
-import { tableShape } from './shape.js';
+import { DELIMITERS, tableShape } from './shape.js';
 import { excerpt, readText } from './text.js';
 
-const DELIMITERS = [',', ';', '\t', '|'];
 const LINES_EXAMINED = 30;
 const CSV = { trim: true, relax_column_count: true, relax_quotes: true } as const;
 
@@ -45,6 +44,7 @@ function findHeader(lines: readonly string[]): Header | undefined {
 }
 
 const NUMBER = /^[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|inf|nan)$/i;
+export const TOTAL = /^((grand |sub)?totals?|sum):?$/i;
 const NO_VALUE = /^(-*|\[.*\]|\(.*\))$/;
 
 /** Units are words above columns of numbers, in a row that gives no column a value like those below it. */
@@ -54,6 +54,11 @@ function beginsWithUnits([first = [], ...others]: Table['rows']): boolean {
   const filled = [...first.entries()].filter(([, cell]) => cell !== '');
   const isUnit = ([column, cell]: [number, string]): boolean => !NUMBER.test(cell) && holdsNumbers(column);
   return filled.some(isUnit) && filled.every((entry) => isUnit(entry) || NO_VALUE.test(entry[1]));
+}
+
+function endsWithTotal(rows: Table['rows']): boolean {
+  const [label = '', ...sums] = rows.at(-1)?.filter(Boolean) ?? [];
+  return rows.length > 1 && TOTAL.test(label) && sums.length > 0 && sums.every((cell) => NUMBER.test(cell));
 }
 
 export async function readTable(file: string): Promise<Table> {
@@ -76,11 +81,15 @@ export async function readTable(file: string): Promise<Table> {
         `the row "${excerpt(uneven.join(header.delimiter))}" does not have a cell for each of ${excerpt(columns.join(', '))}`,
       );
     }
+    // A separator at the end of each line leaves an empty cell.
+    for (const row of rows) row.length = columns.length;
     if (beginsWithUnits(rows)) {
       throw new Error(
         `the row "${rows[0]?.join(header.delimiter)}" below the header looks like units, since the others hold numbers. Remove it, or move it down if it is a job`,
       );
     }
+    if (endsWithTotal(rows))
+      throw new Error('its last row looks like a total. Remove it, or move it up if it is a job');
     return { columns, rows };
   } catch (error) {
     throw new InputError(`${file}: ${messageOf(error)}`);

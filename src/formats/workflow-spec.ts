@@ -6,8 +6,7 @@ import { quote } from '../system/shell.js';
 import { cfgFromDictionary } from './cfg-dictionary.js';
 import type { SpecInput, SpecKey } from './spec-schema.js';
 import type { Source } from './spec-sources.js';
-import { readText } from './text.js';
-import { attribute, descendants, parseXml, type XmlElement } from './xml.js';
+import { attribute, descendants, parseXml, readXml, type XmlElement } from './xml.js';
 
 /** More than a spec, since the file holds a whole CMSSW configuration. */
 const MAX_WORKFLOW_BYTES = 8 * 2 ** 20;
@@ -43,8 +42,7 @@ export async function workflowSource(file: string, flags: SpecInput): Promise<So
   const refuse: Refuse = (problem) => {
     throw new InputError(`${file}: ${problem}`);
   };
-  const root = parseXml(await readText(file, MAX_WORKFLOW_BYTES), file);
-  if (root.name !== 'WorkflowSpec') refuse(`the root element must be WorkflowSpec, not ${root.name}.`);
+  const root = await readXml(file, 'WorkflowSpec', MAX_WORKFLOW_BYTES);
   const parameters = namedTexts(root, 'Parameter');
   const steps = within(root, 'Payload').flatMap(stepsOf);
   const work = steps.filter((step) => !HOUSEKEEPING.has(attribute(step, 'Type') ?? ''));
@@ -101,9 +99,10 @@ export function isWorkflowFile(file: string): boolean {
 function dictionaryIn(step: XmlElement): string | undefined {
   const [element] = attribute(step, 'Type') === 'CMSSW' ? within(step, 'Configuration') : [];
   if (!element?.text) return undefined;
-  return attribute(element, 'Encoding') === 'base64'
-    ? Buffer.from(element.text, 'base64').toString('latin1')
-    : element.text;
+  // One character a byte, as for a configuration in a file of its own.
+  return Buffer.from(element.text, attribute(element, 'Encoding') === 'base64' ? 'base64' : 'utf8').toString(
+    'latin1',
+  );
 }
 
 function within(element: XmlElement, ...path: string[]): XmlElement[] {

@@ -1,7 +1,8 @@
 import { XMLParser } from 'fast-xml-parser';
 import { SyntaxValidator } from 'fast-xml-validator';
 import { InputError, messageOf } from '../model/errors.js';
-import { excerpt } from './text.js';
+import { MAX_SPEC_BYTES } from '../model/limits.js';
+import { excerpt, readText } from './text.js';
 
 export interface XmlElement {
   readonly name: string;
@@ -13,14 +14,6 @@ export interface XmlElement {
 
 type ParsedNode = Record<string, unknown>;
 
-const PREDEFINED: Record<string, string> = {
-  '&amp;': '&',
-  '&lt;': '<',
-  '&gt;': '>',
-  '&quot;': '"',
-  '&apos;': "'",
-};
-
 const parser = new XMLParser({
   preserveOrder: true,
   ignoreAttributes: false,
@@ -28,7 +21,9 @@ const parser = new XMLParser({
   ignoreDeclaration: true,
   ignorePiTags: true,
   parseTagValue: false,
-  processEntities: false,
+  // Without this, a reference such as &#233; is left as it stands.
+  // oxlint-disable-next-line typescript/no-deprecated -- its successor needs a decoder from another package
+  htmlEntities: true,
 });
 
 const MAX_TAGS = 200_000;
@@ -63,25 +58,28 @@ export function parseXml(text: string, file: string): XmlElement {
   }
 }
 
+export async function readXml(
+  file: string,
+  rootName: string,
+  maxBytes: number = MAX_SPEC_BYTES,
+): Promise<XmlElement> {
+  const root = parseXml(await readText(file, maxBytes), file);
+  if (root.name !== rootName)
+    throw new InputError(`${file}: the root element must be ${rootName}, not ${root.name}`);
+  return root;
+}
+
 function toElements(nodes: readonly ParsedNode[]): XmlElement[] {
   return nodes.flatMap(({ ':@': attributes = {}, ...node }) =>
     Object.entries(node)
       .filter(([name]) => name !== '#text')
       .map(([name, children]) => ({
         name,
-        attributes: decoded(attributes as Record<string, string>),
+        attributes: attributes as Record<string, string>,
         children: toElements(children as ParsedNode[]),
-        text: decode((children as { '#text'?: string }[]).map((child) => child['#text'] ?? '').join('')),
+        text: (children as { '#text'?: string }[]).map((child) => child['#text'] ?? '').join(''),
       })),
   );
-}
-
-function decode(value: string): string {
-  return value.replace(/&\w+;/g, (entity) => PREDEFINED[entity] ?? entity);
-}
-
-function decoded(attributes: Record<string, string>): Record<string, string> {
-  return Object.fromEntries(Object.entries(attributes).map(([name, value]) => [name, decode(value)]));
 }
 
 /** Elements of this name at any depth, in document order. Letter case is ignored. */

@@ -27,6 +27,21 @@ describe('site configurations', () => {
     ]);
   });
 
+  test('may spell a character as a reference', async () => {
+    const text = config('<local-stage-out><lfn-prefix value="&#x2F;caf&#233;&amp;lt;"/></local-stage-out>');
+    const { methods } = await readSiteConfig(join(scratch({ [CONFIG]: text }), CONFIG));
+    expect(methods[0].pfnOf('/f')).toBe('/café&lt;/f');
+  });
+
+  test('take a null chain for none', async () => {
+    const protocols = [{ protocol: 'p', rules: [{ lfn: '(.*)', pfn: '/a$1', chain: null }] }];
+    const folder = scratch({
+      [CONFIG]: NEW_STYLE,
+      'storage.json': JSON.stringify([{ site: 'A', volume: 'v', protocols }]),
+    });
+    expect((await readSiteConfig(join(folder, CONFIG))).methods[0].pfnOf('/f')).toBe('/a/f');
+  });
+
   test('give no PFN without their storage file', async () => {
     const { methods } = await readSiteConfig(join(scratch({ [CONFIG]: NEW_STYLE }), CONFIG));
     expect(methods[0].pfnOf('/f')).toBeUndefined();

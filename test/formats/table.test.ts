@@ -16,7 +16,7 @@ test.each([
   'mass , label,\n007 , "a, ""é""",\n"1,5", 1e-3,\n',
 ])('reads %j', async (text) => {
   const { columns, rows } = await read(text);
-  expect([columns, ...rows.map((row) => row.slice(0, 2))]).toEqual([
+  expect([columns, ...rows]).toEqual([
     ['mass', 'label'],
     ['007', 'a, "é"'],
     ['1,5', '1e-3'],
@@ -33,6 +33,7 @@ test.each([
 test.each([
   ['', /is empty/],
   ['a,b\n', /no row/],
+  ['a,b\nx,1\ny,2\nTotal,3', /looks like a total/],
   ['a,b\n1,2\n1,2,3', /"1,2,3" does not have a cell for each of a, b/],
   ['a,b\n1,2,3\nx,y\nz,w', /"1,2,3" does not have a cell/],
   ['a,b\n1,2\n3', /"3" does not have a cell/],
@@ -64,7 +65,11 @@ test.each([
   expect(read(text)).rejects.toThrow(`"${row}" below the header`),
 );
 
-test.each(['label,cut\na,auto\nb,1\n', 'mass,cut\n1,auto\n2,1\n', 'cut\ninf\n1\n'])(
-  'a word above numbers may be a value: %j',
-  async (text) => expect((await read(text)).rows).toHaveLength(2),
+test.each([
+  'label,cut\na,auto\nb,1\n',
+  'mass,cut\n1,auto\n2,1\n',
+  'cut\ninf\n1\n',
+  'kind,n\ntotal,1\nelastic,2\n',
+])('a word above numbers may be a value: %j', async (text) =>
+  expect((await read(text)).rows).toHaveLength(2),
 );

@@ -92,6 +92,16 @@ test('the embedded dictionary becomes the configuration', async () => {
   );
 });
 
+test('a dictionary in CDATA keeps its bytes', async () => {
+  const inStep = `<Configuration><![CDATA[${DICTIONARY.replace('\\0#', 'Zµ→&amp;')}]]></Configuration>`;
+  const { spec } = await read({}, INPUT + inStep, {});
+  const { template } = await readJobConfig(spec.sandbox.configFile!, spec);
+  expect(Buffer.from(template, 'latin1').toString()).toContain('"Zµ→&amp;"');
+});
+
+test('refuses an empty configuration', () =>
+  expect(readJobConfig(join(scratch({ 'a.cfg': '' }), 'a.cfg'), {})).rejects.toThrow('a.cfg: is empty'));
+
 test('refuses a dictionary that is code, or whose jobs would all read the same files', async () => {
   await expect(templateOf("{'procname': open('x')}")).rejects.toThrow('Configuration cannot be read');
   await expect(read({}, embedded(DICTIONARY), { jobs: 2 })).rejects.toThrow('read the same');
