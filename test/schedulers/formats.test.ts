@@ -8,11 +8,14 @@ import { planRequest } from '../../src/client/plan.js';
 import { draftRequest } from '../../src/client/vet.js';
 import { RequestLayout } from '../../src/model/layout.js';
 import { unpackResults } from '../../src/sandbox/archive.js';
+import { CommandError } from '../../src/schedulers/command.js';
 import { Tail } from '../../src/schedulers/common.js';
 import { jdlString } from '../../src/schedulers/glite/jdl.js';
 import * as glite from '../../src/schedulers/glite/parse.js';
 import { judgeAd, parseEvent } from '../../src/schedulers/htcondor/parse.js';
+import { Refusal } from '../../src/schedulers/scheduler.js';
 import { failureInLog, parseListing, parseMaxArraySize } from '../../src/schedulers/slurm/parse.js';
+import { slurmScheduler } from '../../src/schedulers/slurm/scheduler.js';
 import { findFiles, scratch } from '../support/folders.js';
 import { describeWith, gridTool, samples } from '../support/real-parts.js';
 
@@ -77,9 +80,13 @@ test.each([
   [{ scheduler: 'slurm', memory: 'lots' }, /memory: must be an amount/],
   [{ scheduler: 'htcondor', directives: 'queue 5' }, /not a submit command/],
   [{ scheduler: 'htcondor', directives: 'max_retries = 5' }, /would override/],
+  [{ scheduler: 'htcondor', directives: 'success_exit_code = 0' }, /would override/],
+  [{ scheduler: 'htcondor', directives: '+OnExitRemove = false' }, /would override/],
+  [{ scheduler: 'htcondor', directives: 'Iwd = /tmp' }, /would override/],
   [{ scheduler: 'htcondor', directives: 'a = b\nqueue' }, /must be one line/],
   [{ scheduler: 'htcondor', container: '$(x)' }, /container: must be an image/],
   [{ scheduler: 'glite', directives: 'retrycount = 3;' }, /would override/],
+  [{ scheduler: 'glite', gpus: 1 }, /cannot look for GPUs/],
   [{ scheduler: 'glite', name: 'a_PARAM_' }, /name: must not contain _PARAM_/],
   [{ pack: 11 }, /bulkSize must be at least 11/],
 ])('%j is refused', (spec, message) =>
@@ -185,6 +192,32 @@ describe('Slurm', () => {
     ['Terminated', undefined],
   ])('the log line %s', (line, cause) => expect(failureInLog(line)?.cause).toBe(cause));
 
+  test.each([
+    ['--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive.', Refusal],
+    ['Invalid license specification', Refusal],
+    ['Job dependency problem', Refusal],
+    ["option '--no' is ambiguous", Refusal],
+    ['No partition specified or system default partition', Refusal],
+    ['Node count specification invalid', Refusal],
+    ['MaxJobCount limit reached', CommandError],
+    ['Unable to contact slurm controller (connect failure)', CommandError],
+  ])('sbatch answering "%s"', async (words, kind) => {
+    const run = async (_, __, { hideVariables }) => {
+      expect('SBATCH_CLUSTERS').toMatch(hideVariables);
+      throw new CommandError(`sbatch failed: ${words}`);
+    };
+    const submission = {
+      key: 'bf-a',
+      directory: scratch(),
+      indices: [0],
+      spec: { resources: { directives: [] } },
+    };
+    await expect(slurmScheduler({ run }).prepare(submission)).rejects.toBeInstanceOf(kind);
+  });
+
+  test('a backslash in the path is refused, since no job could open its log', () =>
+    expect(slurmScheduler({}).prepare({ directory: '/a\\b' })).rejects.toThrow(/backslash/));
+
   test('the smaller of its two limits on arrays', () => {
     expect(
       parseMaxArraySize('MaxArraySize            = 1001\nSchedulerParameters = a,max_array_tasks=300'),
@@ -210,11 +243,23 @@ test.each([
     { HoldReasonCode: 47, HoldReason: 'The job exceeded allowed execute duration' },
     { failure: { cause: 'timeout' } },
   ],
+  [
+    { HoldReasonCode: 12, NumJobStarts: 1, HoldReason: 'Cannot write /memory-scan/a' },
+    { failure: { cause: 'held' } },
+  ],
   [{ HoldReasonCode: 1 }, { state: 'queued' }],
   [{ HoldReasonCode: 1, EnteredCurrentStatus: -3600 }, { failure: { cause: 'held' } }],
 ])('the HTCondor hold %j', (hold, verdict) => {
   const ad = { BulkflowKey: 'k', ClusterId: 1, ProcId: 0, JobStatus: 5, EnteredCurrentStatus: 0, ...hold };
   expect(judgeAd(ad, 0, 3_600_000)).toMatchObject(verdict);
+});
+
+test.each([
+  [34, 'memory'],
+  [12, undefined],
+])('a logged hold with code %i that speaks of memory', (code, cause) => {
+  const record = `012 (012.000.000) 01/02 08:20:22 Job was held.\n\tmemory\n\tCode ${code} Subcode 0`;
+  expect(parseEvent(record)?.status.failure?.cause).toBe(cause);
 });
 
 test('an event log gives the same events wherever its writes are cut', async () => {

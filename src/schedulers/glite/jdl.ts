@@ -32,6 +32,8 @@ function splitDirective(line: string): [name: string, value: string] {
   return [name, value];
 }
 
+const isRequirement = ([name]: [string, string]): boolean => name.toLowerCase() === 'requirements';
+
 function requirements({ memoryMiB, timeMs, queue }: Resources, own: readonly string[]): string {
   return [
     'other.GlueCEStateStatus == "Production"',
@@ -55,7 +57,6 @@ function nearOneOf(sites: readonly SiteRoute[]): string {
 
 export function renderJdl({ spec: { resources }, indices, script, tarball, sites }: Submission): string {
   const directives = resources.directives.map(splitDirective);
-  const isRequirement = ([name]: [string, string]): boolean => name.toLowerCase() === 'requirements';
   const attributes = {
     JobType: '"Parametric"',
     ...parameters(indices),
@@ -106,5 +107,11 @@ export function jdlProblem({
     if (RESERVED.test(attribute))
       return ['directives', `${attribute} would override what bulkflow sets itself. Remove it.`];
   }
+  // The WMS does not know GPUNumber, and would match any computing element.
+  if (resources.gpus && !resources.queue && !resources.directives.map(splitDirective).some(isRequirement))
+    return [
+      'directives',
+      'gLite cannot look for GPUs. With gpus, add Requirements that lead to them, or name a queue.',
+    ];
   return undefined;
 }

@@ -24,12 +24,14 @@ export function parseAds(json: string): JobAd[] {
   return json.trim() === '' ? [] : parseReply('condor_q', json, z.array(adSchema));
 }
 
-export const JOB_STATUS = { idle: 1, running: 2, removed: 3, completed: 4, held: 5 };
+const JOB_STATUS = { idle: 1, running: 2, removed: 3, completed: 4, held: 5 };
 export const SUBMITTED_ON_HOLD = 15;
 
 /** The process could not be started, or a file could not be opened or sent. Another try may work. */
 const PASSING_HOLDS = [6, 7, 8, 9, 10, 13, 14];
 const HELD_BY_USER = 1;
+/** A person, a policy, the node, or a limit on resources or time. Other reasons quote paths, which may hold any word. */
+const LIMIT_HOLDS = [HELD_BY_USER, 3, 21, 26, 34, 46, 47];
 const MAX_RELEASES = 3;
 
 const EVICTED: Failure = { cause: 'preempted', detail: 'the job was evicted from its node' };
@@ -75,7 +77,7 @@ function judgeHold(ad: JobAd, isOverdue: boolean): AdVerdict {
     const mayRetry = !hasRun(ad) && (ad.NumHolds ?? 0) <= MAX_RELEASES + 1 && !isOverdue;
     return mayRetry ? { state: 'queued', reason, release: true } : givenUp(ad, held);
   }
-  const limit = limitNamedIn(reason);
+  const limit = LIMIT_HOLDS.includes(code) && limitNamedIn(reason);
   if (limit) return givenUp(ad, limit);
   const isHopeless = isOverdue || (hasRun(ad) && code !== HELD_BY_USER);
   return isHopeless && code !== SUBMITTED_ON_HOLD
@@ -105,8 +107,8 @@ function statusAfter(type: string | undefined, body: string): SlotStatus | undef
       // Some sites remove a job that is over a limit, rather than hold it.
       return { state: 'ended', failure: limitNamedIn(reason) ?? REMOVED };
     case '012': {
-      const isPassing = PASSING_HOLDS.includes(Number(/Code (\d+) Subcode/.exec(body)?.[1]));
-      const failure = isPassing ? undefined : limitNamedIn(reason);
+      const code = Number(/Code (\d+) Subcode/.exec(body)?.[1]);
+      const failure = LIMIT_HOLDS.includes(code) ? limitNamedIn(reason) : undefined;
       return failure && { state: 'ended', failure, lingers: true };
     }
     default:

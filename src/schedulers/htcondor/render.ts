@@ -55,8 +55,14 @@ export function renderSubmitFile(submission: Submission): string {
 const RESERVED =
   /^(universe|executable|arguments|batch_name|log|log_xml|getenv|should_transfer_files|when_to_transfer_output|transfer_(input_files|output_files|output_remaps|executable)|output_destination|hold|queue|initial_?dir|max_retries|retry_until|on_exit_(remove|hold)|periodic_release|leave_in_queue|max_materialize|max_idle|(\+|my\.)(bulkflowkey|requirements))$/i;
 
+/** More that would rerun a job or skip it, and the attributes behind such commands, which may be set by name too. */
+const RESERVED_POLICY =
+  /^(\+|my\.)?((success|checkpoint)_exit_code|retry_request_\w+|noop_job|materialize_max_idle|JobMaxRetries|OnExit(Remove|Hold)|PeriodicRelease|LeaveJobInQueue|Iwd)$/i;
+
 export function directiveProblem(line: string): string | undefined {
   const [, name] = /^\s*(\+?[\w.]+)\s*=.*[^\\\s]\s*$/.exec(line) ?? [];
   if (name === undefined) return `"${line}" is not a submit command, such as request_disk = 2GB.`;
-  return RESERVED.test(name) ? `${name} would override what bulkflow sets itself. Remove it.` : undefined;
+  return RESERVED.test(name) || RESERVED_POLICY.test(name)
+    ? `${name} would override what bulkflow sets itself. Remove it.`
+    : undefined;
 }

@@ -6,7 +6,15 @@ import { readEnd } from '../../system/job-files.js';
 import { commandLine } from '../../system/shell.js';
 import type { CommandOptions } from '../command.js';
 import { Memory, refusingOn, reportsFor, Tail, untilStopped } from '../common.js';
-import type { Scheduler, SchedulerContext, SlotReport, Slots, SlotStatus, Submission } from '../scheduler.js';
+import {
+  Refusal,
+  type Scheduler,
+  type SchedulerContext,
+  type SlotReport,
+  type Slots,
+  type SlotStatus,
+  type Submission,
+} from '../scheduler.js';
 import {
   failureInLog,
   parseListing,
@@ -27,12 +35,12 @@ import {
 
 /** Limits on the number of submitted jobs are not among these: they pass. */
 const REFUSALS =
-  /Invalid (partition|account|qos|feature|generic resource|job array|node name|wckey|directive|numeric|--\S+ spec)|(unrecognized|invalid) option|configuration is not available|time limit is invalid|can not be satisfied|More processors requested|reservation is invalid|not permitted to use|permission denied|Max(Wall|Cpu|Mem|Node|GRES)\w*PerJob|QOSMin/i;
+  /Invalid (partition|account|qos|feature|generic resource|job array|node name|wckey|license|directive|numeric|--\S+ spec)|(unrecognized|invalid) option|is ambiguous|requires an argument|mutually exclusive|(count|distribution) specification invalid|dependency problem|No partition specified|nodes not in this partition|Access denied to|configuration is not available|time limit is invalid|can not be satisfied|More processors requested|reservation is invalid|not permitted to use|permission denied|Max(Wall|Cpu|Mem|Node|GRES)\w*PerJob|QOSMin/i;
 
 const FORGOTTEN = /Invalid job id specified|already (finished|completing or completed)/;
 
-/** Users set these to shape what they see. Here they would hide jobs, or make a command wait or ask. */
-const DISPLAY_VARIABLES = /^(SQUEUE_|SCANCEL_|SBATCH_WAIT$)/;
+/** Users set these to shape what they see. Here they would hide jobs, send them to another cluster, or make a command wait or ask. */
+const DISPLAY_VARIABLES = /^(SQUEUE_|SCANCEL_|SBATCH_(WAIT|CLUSTERS)$)/;
 
 const IDS_PER_COMMAND = 2000;
 /** Slurm's notice comes last in a log, and the list of stopped slots is short. */
@@ -99,6 +107,9 @@ export function slurmScheduler({ run }: SchedulerContext): Scheduler {
 
     async prepare(submission) {
       const { directory } = submission;
+      // It turns off %a in the log's name and is then dropped, so every job would fail at launch.
+      if (directory.includes('\\'))
+        throw new Refusal(`Slurm cannot write logs under ${directory}. Use a home without a backslash`);
       await writeFile(join(directory, BATCH_SCRIPT), renderBatchScript(submission));
       await writeFile(join(directory, ENVIRONMENT_FILE), 'PATH=/usr/bin:/bin\0');
       const reply = await slurm('sbatch', sbatchArguments(submission), { cwd: directory }).catch(
