@@ -1,6 +1,6 @@
 /** Holds a request while its results would have nowhere to go, and spares the jobs that this has failed. */
 import { existsSync } from 'node:fs';
-import { basename, dirname } from 'node:path';
+import { dirname } from 'node:path';
 import type { RequestLayout } from '../model/layout.js';
 import type { AttemptEnd } from '../model/states.js';
 import { endHold, holdRequest } from '../store/holds.js';
@@ -52,9 +52,11 @@ export class DiskWatch {
 /** Only if every destination is a folder that this host can see, and none takes files. */
 async function destinationProblem({ request, layout }: Watched): Promise<string | undefined> {
   let problem: string | undefined;
-  for (const { tool, prefix } of request.spec.stageOut?.destinations ?? []) {
+  const { stageOut } = request.spec;
+  if (!stageOut) return undefined;
+  for (const { tool, prefix } of stageOut.destinations) {
     if (tool !== 'cp' || !existsSync(dirname(prefix))) return undefined;
-    problem = await writeProblem(prefix + basename(layout.root));
+    problem = await writeProblem(prefix + layout.stagedFolder(stageOut));
     if (!problem) return undefined;
   }
   return problem;

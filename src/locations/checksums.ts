@@ -65,7 +65,7 @@ export class FileChecker {
 
   /** A file that a node staged out may lie on a file system that this machine does not see. */
   async #isMounted(path: string): Promise<boolean> {
-    const [requestFolder] = /^.*\.[\da-f]{10}(?=\/)/.exec(path) ?? [dirname(path)];
+    const [requestFolder] = /^.*[.-][\da-f]{10}(?=\/)/.exec(path) ?? [dirname(path)];
     return path.startsWith(`${this.#home}/`) || (await ifExists(stat(dirname(requestFolder)))) !== undefined;
   }
 

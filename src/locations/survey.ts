@@ -18,5 +18,7 @@ export async function surveyData(
     draft,
     draft.stageOut && siteSources && (await atlas.siteMap(siteSources)),
   );
-  return { ...input, stageOut, publication: await planPublication(atlas, draft, stageOut) };
+  const publication = await planPublication(atlas, draft, stageOut);
+  const isForDbs = publication?.services.dbs !== undefined;
+  return { ...input, stageOut: stageOut && isForDbs ? { ...stageOut, isForDbs } : stageOut, publication };
 }

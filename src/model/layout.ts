@@ -1,5 +1,6 @@
 /** Where things lie under the home. */
 import { basename, join } from 'node:path';
+import type { StageOut } from './spec.js';
 import type { AttemptId, OutputFile } from './states.js';
 
 /** Keeps every folder within 1,000 entries: 12345 lies in `0/012/12345`. */
@@ -88,9 +89,15 @@ export class RequestLayout {
     return file.address ?? join(this.attempt(id), 'outputs', file.path);
   }
 
+  /** DBS takes no dot in a folder, and only a letter first in the one below a user's own. */
+  stagedFolder({ isForDbs }: StageOut): string {
+    const folder = basename(this.root);
+    return isForDbs ? `request-${folder.replace(/[^\w-]/g, '-')}` : folder;
+  }
+
   /** What follows a destination's prefix. `stageOut.sh` adds all after the first folder on the node. */
-  stagedName(id: AttemptId, path: string): string {
-    return `${basename(this.root)}/${attemptFolder(id).replace(/^jobs\//, '')}/${path}`;
+  stagedName(stageOut: StageOut, id: AttemptId, path: string): string {
+    return `${this.stagedFolder(stageOut)}/${attemptFolder(id).replace(/^jobs\//, '')}/${path}`;
   }
 
   log(id: AttemptId, stream: 'stdout' | 'stderr'): string {

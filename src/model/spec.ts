@@ -144,6 +144,8 @@ export interface StageOut {
   /** In the order to try. */
   readonly destinations: readonly Destination[];
   readonly lfnBase?: string;
+  /** The files go into DBS, which restricts their names. */
+  readonly isForDbs?: boolean;
   readonly retryDelayMs: number;
 }
 

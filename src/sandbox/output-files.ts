@@ -43,15 +43,15 @@ export async function readOutputFiles(
     const file = { path, cksum, size: Number(size) };
     // The node says only which destination took the file. Its address follows from the spec.
     const destination = takenBy === '' ? undefined : stageOut?.destinations[Number(takenBy)];
-    if (destination) {
-      const name = layout.stagedName(id, path);
+    if (stageOut && destination) {
+      const name = layout.stagedName(stageOut, id, path);
       const { prefix, suffix, storage } = destination;
       files.push({
         ...file,
         storage,
         adler32: adler32.padStart(8, '0'),
         address: prefix + name + suffix,
-        lfn: stageOut?.lfnBase && `${stageOut.lfnBase}/${name}`,
+        lfn: stageOut.lfnBase && `${stageOut.lfnBase}/${name}`,
       });
     } else {
       const place = join(folder, path);

@@ -1,6 +1,5 @@
 import { createReadStream, createWriteStream } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
-import { basename } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
@@ -49,7 +48,8 @@ export async function buildTarball(
     'outputs.sh': await nodeScript('outputs.sh'),
     ...(spec.stageOut && {
       'stageOut.sh':
-        renderDestinations(spec.stageOut, basename(layout.root)) + (await nodeScript('stageOut.sh')),
+        renderDestinations(spec.stageOut, layout.stagedFolder(spec.stageOut)) +
+        (await nodeScript('stageOut.sh')),
     }),
     'job.sh': await nodeScript('job.sh'),
     ...(spec.config?.language === 'pset' && { 'pset-ending.py': psetEnding(spec) }),

@@ -9,6 +9,9 @@ const PARTS = [
   'dataset_conf_list',
 ];
 
+/** Only the lexicon's form for users' files is held to. */
+const USER_FILE = /^\/store\/user\/[\w.-]+\/[a-zA-Z][\w-]*(\/[\w-]+){2,}\.root$/;
+
 /** Gives `bulkblocks`, which returns why it refuses a block, or nothing. */
 export function createDbsWriter({ blocks, addBlock }, registered) {
   return (bulk) => {
@@ -16,6 +19,10 @@ export function createDbsWriter({ blocks, addBlock }, registered) {
     if (lacking) return { message: `${lacking} is required` };
     const { block_name: name, origin_site_name: origin } = bulk.block;
     if (blocks.has(name)) return { code: 200, message: `Block ${name} already exists` };
+    if (
+      bulk.files.some(({ logical_file_name: lfn }) => lfn.startsWith('/store/user/') && !USER_FILE.test(lfn))
+    )
+      return { message: 'invalid pattern for key=logical_file_name' };
 
     const blockOf = new Map(
       [...blocks].flatMap(([block, { files }]) => files.map((file) => [file.logical_file_name, block])),
