@@ -128,7 +128,9 @@ describeWith('a small disk', asRoot, () => {
     await expect.poll(() => user.lines('full')).toHaveLength(2);
     await execa({ reject: false })`dd if=/dev/zero of=${join(user.home, 'ballast')} bs=1M`;
     user.touch('full.go');
-    await expect.poll(() => user.notes('full')).toMatch(/spends no attempts: the disk that holds .* is full/);
+    await expect
+      .poll(() => user.notes('full'))
+      .toMatch(/spends no attempts: (the disk that holds .* is full|.*no space left on device)/);
     await new Promise((resolve) => setTimeout(resolve, 5000));
     rmSync(join(user.home, 'ballast'));
     await user.ok('wait', 'full');

@@ -36,7 +36,7 @@ test('every command is in the reference and has help with an example, and every 
     expect(textOf(['docs/commands.md'])).toContain(`\`${command}`);
   }
   help.set('sites', help.get('sites') + (await user.ok('sites', 'set', '--help')));
-  const typed = manual.replaceAll('\\\n', '').matchAll(/(?:^|`)bulkflow ([a-z-]+)([^\n`|#]*)/gm);
+  const typed = manual.replaceAll('\\\n', '').matchAll(/(?:^|`|&& )bulkflow ([a-z-]+)([^\n`|#&]*)/gm);
   const unknown = [...typed].flatMap(([line, command, rest]) => {
     const flags = rest!.split(' -- ')[0]!.match(/--[a-z-]+/g) ?? [];
     return flags.some((flag) => !help.get(command!)?.includes(flag)) ? line : [];
