@@ -11,7 +11,7 @@ const sizes = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [500
 const rows = {};
 
 async function drain(items) {
-  for await (const _ of items);
+  while (!(await items.next()).done);
 }
 
 async function note(row, column, work, runs = RUNS) {

@@ -14,8 +14,9 @@ export const bareChildren = (jobs) =>
     const workflowsPath = fileURLToPath(new URL('bare-workflows.js', import.meta.url));
     const client = new Client({ connection: await Connection.connect({ address }) });
     const connection = await NativeConnection.connect({ address });
-    const signalAll = async (ids) =>
-      void (await pMap(ids, (id) => client.workflow.getHandle(id).signal('ended'), { concurrency: 8 }));
+    async function signalAll(ids) {
+      await pMap(ids, (id) => client.workflow.getHandle(id).signal('ended'), { concurrency: 8 });
+    }
     const worker = await Worker.create({
       connection,
       taskQueue: 'bare',

@@ -95,7 +95,9 @@ describeWith('a second login node', asRoot, () => {
       });
     expect((await user.json('up')).pids).toEqual(pids);
     await user.ok('down');
-    onTestFinished(async () => void (await elsewhere('down')));
+    onTestFinished(async () => {
+      await elsewhere('down');
+    });
     expect((await elsewhere('up')).exitCode).toBe(0);
     expect((await user.run('up')).stderr).toMatch(/run on login2/);
   });
