@@ -23,7 +23,8 @@ export const snakemake = (jobs, scheduler) =>
     const where =
       scheduler === 'slurm' ? ['--cluster', 'sbatch --output=/dev/null', '--jobs', jobs] : ['--cores', SLOTS];
     const args = [...where, '--scheduler', 'greedy', '--max-jobs-per-second', 1000, '--quiet'];
-    return secondsOf(() => execa('snakemake', args.map(String), { cwd: folder }));
+    // With a socket for its input, each job's bash would read ~/.bashrc.
+    return secondsOf(() => execa('snakemake', args.map(String), { cwd: folder, stdin: 'ignore' }));
   });
 
 /** `sbatch --wait` looks ever less often, and would add its own delay. */

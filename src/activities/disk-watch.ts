@@ -49,13 +49,13 @@ export class DiskWatch {
   }
 }
 
-/** Only if every destination is a folder that this host can see, and none takes files. */
+/** Only if every destination is a folder that this host can see, and none takes files. A site's own may be another. */
 async function destinationProblem({ request, layout }: Watched): Promise<string | undefined> {
   let problem: string | undefined;
   const { stageOut } = request.spec;
   if (!stageOut) return undefined;
-  for (const { tool, prefix } of stageOut.destinations) {
-    if (tool !== 'cp' || !existsSync(dirname(prefix))) return undefined;
+  for (const { tool, prefix, place } of stageOut.destinations) {
+    if (tool !== 'cp' || place !== undefined || !existsSync(dirname(prefix))) return undefined;
     problem = await writeProblem(prefix + layout.stagedFolder(stageOut));
     if (!problem) return undefined;
   }

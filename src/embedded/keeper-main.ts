@@ -4,6 +4,7 @@
  */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { messageOf } from '../model/errors.js';
 import { renewClaim } from '../system/claim.js';
 import { homeOf } from '../system/environment.js';
 import { builtFile } from '../system/files.js';
@@ -27,13 +28,19 @@ async function restart(): Promise<boolean> {
 // A full disk takes the log, and must not take the keeper.
 process.stdout.on('error', () => undefined);
 
-for (let pauseMs = LOOK_INTERVAL_MS; ; await pause(pauseMs)) {
+async function look(): Promise<'well' | 'unwell' | 'dismissed'> {
   const state = await readState(home);
-  if (state.keeper?.pid !== process.pid) break;
+  if (state.keeper?.pid !== process.pid) return 'dismissed';
   if (!(await renewClaim(home))) {
     await stopServices({ ...state, keeper: undefined });
-    break;
+    return 'dismissed';
   }
-  const isWell = servicesIn(state).every(isAlive) || (await restart());
-  pauseMs = isWell ? LOOK_INTERVAL_MS : Math.min(2 * pauseMs, LONGEST_PAUSE_MS);
+  return servicesIn(state).every(isAlive) || (await restart()) ? 'well' : 'unwell';
+}
+
+for (let pauseMs = LOOK_INTERVAL_MS; ; await pause(pauseMs)) {
+  // A home on a network file system may be away for a while.
+  const finding = await look().catch((error: unknown) => console.log(messageOf(error)));
+  if (finding === 'dismissed') break;
+  pauseMs = finding === 'well' ? LOOK_INTERVAL_MS : Math.min(2 * pauseMs, LONGEST_PAUSE_MS);
 }
