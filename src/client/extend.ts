@@ -86,8 +86,7 @@ async function newRows(
   const known = [...(await readRows(layout, range(jobs))).values()].map((row) =>
     row.slice(0, columns.length),
   );
-  const differing = known.findIndex((row, job) => !isDeepStrictEqual(row, rows[job]));
-  if (differing < 0) return { known, added: rows.slice(jobs) };
+  if (known.every((row, job) => isDeepStrictEqual(row, rows[job]))) return { known, added: rows.slice(jobs) };
   const seen = new Set(known.map((row) => JSON.stringify(row)));
   const repeated = rows.find((row) => seen.has(JSON.stringify(row)));
   if (repeated) {
