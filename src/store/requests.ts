@@ -3,6 +3,7 @@ import type { RecentEnds } from '../model/health.js';
 import { hasRoom, type Iterator } from '../model/release.js';
 import { usesWorkQueue, type RequestSpec } from '../model/spec.js';
 import { isFinal, LIVE_PHASES, type FinalState, type JobCounts, type RequestState } from '../model/states.js';
+import { GroupCommit } from './group-commit.js';
 import type { Database, RequestRow, Trx } from './tables.js';
 
 export interface Request extends Iterator {
@@ -166,23 +167,27 @@ export async function unpublishedRequests(db: Database): Promise<Request[]> {
   return (await db.selectFrom('bf_Request').selectAll().where('Published', '=', 0).execute()).map(toRequest);
 }
 
+/** For each database, its requests' lines of writers in this process. */
+const writers = new WeakMap<Database, Map<string, GroupCommit>>();
+
 /**
  * Every change to a request's rows happens in here. Its writers take turns, which is the ledger's whole
- * concurrency control. The lock is a write because SQLite has no `select for update`.
+ * concurrency control. A change may be run again after a rollback, so it touches nothing but the database.
  */
 export function withRequest<Result>(
   db: Database,
   name: string,
   change: (locked: Locked) => Promise<Result>,
 ): Promise<Result> {
-  return db.transaction().execute(async (trx) => {
-    await trx
-      .updateTable('bf_Request')
-      .set('Killed', sql.ref('Killed'))
-      .where('Request', '=', name)
-      .execute();
-    return change({ trx, request: await getRequest(trx, name) });
-  });
+  const lines = writers.get(db) ?? new Map<string, GroupCommit>();
+  const line = lines.get(name) ?? new GroupCommit(db, (trx) => lockRequest(trx, name));
+  writers.set(db, lines.set(name, line));
+  return line.run(async (trx) => change({ trx, request: await getRequest(trx, name) }));
+}
+
+/** The lock is a write because SQLite has no `select for update`. */
+function lockRequest(trx: Trx, name: string): Promise<unknown> {
+  return trx.updateTable('bf_Request').set('Killed', sql.ref('Killed')).where('Request', '=', name).execute();
 }
 
 export async function updateRequest({ trx, request }: Locked, values: Partial<RequestRow>): Promise<void> {

@@ -1,0 +1,66 @@
+import { setImmediate } from 'node:timers/promises';
+import type { Database, Trx } from './tables.js';
+
+/** No further change joins a transaction that has been open this long, since its first ones wait for the commit. */
+const JOIN_LIMIT_MS = 100;
+
+interface Waiting {
+  /** Gives the function that hands its result to the caller. */
+  readonly run: (trx: Trx) => Promise<() => void>;
+  readonly reject: (error: unknown) => void;
+}
+
+/**
+ * Runs changes one after another, and lets those that wait together share a transaction: one connection, one lock
+ * and one sync of the disk. A change that fails is undone alone, by running those before it again.
+ */
+export class GroupCommit {
+  readonly #db: Database;
+  readonly #lock: (trx: Trx) => Promise<unknown>;
+  readonly #waiting: Waiting[] = [];
+  #isBusy = false;
+
+  constructor(db: Database, lock: (trx: Trx) => Promise<unknown>) {
+    this.#db = db;
+    this.#lock = lock;
+  }
+
+  /** Resolves once the change is committed. */
+  run<Result>(change: (trx: Trx) => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ run: (trx) => change(trx).then((result) => () => resolve(result)), reject });
+      if (!this.#isBusy) void this.#drain();
+    });
+  }
+
+  async #drain(): Promise<void> {
+    this.#isBusy = true;
+    while (this.#waiting.length > 0) {
+      // SQLite answers at once, so without this nothing else could arrive, or run between two transactions.
+      await setImmediate();
+      await this.#commitSome();
+    }
+    this.#isBusy = false;
+  }
+
+  async #commitSome(): Promise<void> {
+    const done = new Map<Waiting, () => void>();
+    let current: Waiting | undefined;
+    try {
+      await this.#db.transaction().execute(async (trx) => {
+        await this.#lock(trx);
+        const closesAt = Date.now() + JOIN_LIMIT_MS;
+        for (current = this.#waiting.shift(); current;) {
+          done.set(current, await current.run(trx));
+          current = Date.now() < closesAt ? this.#waiting.shift() : undefined;
+        }
+      });
+      for (const settle of done.values()) settle();
+    } catch (error) {
+      if (current) this.#waiting.unshift(...done.keys());
+      // Without a change to blame, it was the commit that failed, or else the lock that all were waiting for.
+      const failed = current ? [current] : done.size > 0 ? done.keys() : this.#waiting.splice(0);
+      for (const { reject } of failed) reject(error);
+    }
+  }
+}
