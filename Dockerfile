@@ -4,7 +4,7 @@ WORKDIR /opt/bulkflow
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
-COPY scripts/build.js scripts/
+COPY scripts/build.js scripts/bundle-cli.js scripts/
 COPY src src
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 

@@ -1,5 +1,5 @@
 // Finishes dist/ after the compiler: adds the worker node's scripts, the spec's JSON Schema and the workflow bundle.
-import { chmod, cp, writeFile } from 'node:fs/promises';
+import { cp, writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { specJsonSchema } from '../dist/formats/json-schema.js';
@@ -11,7 +11,6 @@ await cp(inProject('src/sandbox/node'), inProject('dist/sandbox/node'), {
   filter: (path) => !path.endsWith('rc'),
 });
 await writeFile(inProject('dist/spec.schema.json'), JSON.stringify(specJsonSchema(), null, 2));
-await chmod(inProject('dist/cli/main.js'), 0o755);
 const { code } = await bundleWorkflowCode({
   workflowsPath: inProject('dist/workflows/index.js'),
   // These modules keep no state of their own, so they are loaded once rather than for every workflow.
