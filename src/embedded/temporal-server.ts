@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { connect } from 'node:net';
+import { availableParallelism } from 'node:os';
 import { once } from 'node:events';
 import getPort from 'get-port';
 import { range } from '../model/collections.js';
@@ -27,7 +28,15 @@ const DYNAMIC_CONFIG = [
   'matching.numTaskqueueWritePartitions=1',
   'system.enableActivityEagerExecution=true',
   'history.enableTransitionHistory=false',
+  'system.forceSearchAttributesCacheRefreshOnRead=false',
 ];
+
+/** One SQLite connection sets the server's pace. More threads would mostly spin, on cores that jobs could use. */
+const GO_RUNTIME = {
+  GOMAXPROCS: String(Math.min(Math.ceil(availableParallelism() / 2), 4)),
+  GOGC: '400',
+  GODEBUG: 'gcshrinkstackoff=1',
+};
 
 function serverArguments(port: number, uiPort: number): string[] {
   return [
@@ -60,7 +69,7 @@ export async function ensureTemporal(
     temporal = {
       port,
       uiPort,
-      process: await launch(home, 'temporal', command, { HOME: home, GOGC: '400' }, stateWith),
+      process: await launch(home, 'temporal', command, { HOME: home, ...GO_RUNTIME }, stateWith),
     };
   }
   const { port, uiPort } = temporal;

@@ -23,9 +23,16 @@ export type Claim = { readonly state: 'ended' } | { readonly state: 'running'; r
 
 export const TICKET_FILE = 'ticket.json';
 
+/** Jobs must starve neither the worker that looks after them nor the person at the machine. */
+export const NICENESS = 10;
+
 /** Claims `$1` for this process on the host `$2`, and then runs the script `$3` for the slot `$4`. */
-export const CLAIM_AND_RUN =
-  'read -r stat </proc/$$/stat && set -C && printf "%s\\n" "$2" "$stat" >"$1" && set +C && script=$3 && shift 3 && . "$script"';
+export const CLAIM_AND_RUN = [
+  'read -r stat </proc/$$/stat && set -C && printf "%s\\n" "$2" "$stat" >"$1" && set +C || exit',
+  // Where Linux shares the CPU out by session, only the session's own niceness counts.
+  `echo ${NICENESS} 2>/dev/null >/proc/$$/autogroup`,
+  'script=$3 && shift 3 && . "$script"',
+].join('\n');
 
 /** A claim is created, then written. One that stays empty for this long has lost its writer. */
 const EMPTY_CLAIM_LIMIT_MS = 60_000;
