@@ -59,17 +59,16 @@ export function bulkActivities(services: Services): BulkActivities {
         return { firstRun, policy: { maxAttempts, retryDelayMs, finalExitCodes } };
       }),
 
-    buildTarball: (id) =>
-      withHeartbeat(async () => {
-        const { state, generation } = await getBulk(db, id);
-        if (state !== 'registered') return;
-        const desk = await deskOf(id);
-        const terms = { bulk: id.bulk, generation, sandboxVersion: desk.request.spec.sandboxVersion };
-        // Submission tries again, and it is there that a kill can end the wait.
-        await ensureTarball(desk, terms).catch((error: unknown) =>
-          holdRequest(db, id.request, messageOf(error)),
-        );
-      }),
+    async buildTarball(id) {
+      const { state, generation } = await getBulk(db, id);
+      if (state !== 'registered') return;
+      const desk = await deskOf(id);
+      const terms = { bulk: id.bulk, generation, sandboxVersion: desk.request.spec.sandboxVersion };
+      // Submission tries again, and it is there that a kill can end the wait.
+      await ensureTarball(desk, terms).catch((error: unknown) =>
+        holdRequest(db, id.request, messageOf(error)),
+      );
+    },
 
     submitBulk: (id) =>
       withHeartbeat(async () => {

@@ -4,7 +4,7 @@ import { searchAttributes, workflowIds, type BulkId, type BulkProgress } from '.
 import { unlessRunning } from './children.js';
 import { JobWorkflow } from './job.js';
 import { onSignals, withCancelAsKill } from './signals.js';
-import { ledger, steps } from './steps.js';
+import { local, steps } from './steps.js';
 
 /** Temporal redoes a workflow task during which more than 100 events arrive, and a child makes two. */
 const CHILDREN_PER_SLICE = 45;
@@ -28,8 +28,8 @@ export function BulkJobWorkflow(bulk: BulkId): Promise<BulkProgress> {
   return withCancelAsKill(
     () => (news.cancelled = true),
     async () => {
-      const terms = await ledger.registerJobs(bulk);
-      await steps.buildTarball(bulk);
+      const terms = await local.registerJobs(bulk);
+      await local.buildTarball(bulk);
       await steps.submitBulk(bulk);
       const progress = await seeJobsThrough(bulk, terms, news);
       await steps.cleanUp(bulk);
@@ -47,9 +47,9 @@ async function seeJobsThrough(
   const endings: Promise<unknown>[] = [];
   let started: readonly Child[] = [];
   for (;;) {
-    if (news.cancelled) await ledger.killBulk(bulk);
+    if (news.cancelled) await local.killBulk(bulk);
     news.arrived = news.cancelled = false;
-    const { settled, toStart, ...progress } = await ledger.reviewBulk(bulk, started, CHILDREN_PER_SLICE);
+    const { settled, toStart, ...progress } = await local.reviewBulk(bulk, started, CHILDREN_PER_SLICE);
     showProgress(progress);
 
     if (isHistoryLong() && !news.cancelled) return continueAsNew<typeof BulkJobWorkflow>(bulk);
@@ -74,7 +74,7 @@ async function startSlice(
   const starts = slice.map((child) => startJob(bulk, terms, child));
   // Each child's start and end would otherwise cost this workflow a task, and halve the rate.
   await Promise.race(starts);
-  if (slice.length > 1) await ledger.linger(slice.length * LINGER_PER_CHILD_MS);
+  if (slice.length > 1) await local.linger(slice.length * LINGER_PER_CHILD_MS);
   return (await Promise.all(starts)).map((child) => child.ended);
 }
 

@@ -3,7 +3,7 @@ import { isOutcome, type JobId, type Outcome } from '../model/messages.js';
 import { decideRetry, type RetryPolicy } from '../model/retry.js';
 import { isFinal, type FinalState } from '../model/states.js';
 import { onSignals, withCancelAsKill } from './signals.js';
-import { ledger } from './steps.js';
+import { local } from './steps.js';
 
 export interface JobInput extends JobId {
   readonly policy: RetryPolicy;
@@ -28,7 +28,7 @@ export function JobWorkflow({ policy, outcome: known, ...job }: JobInput): Promi
         await condition(() => inbox.length > 0);
         const news = inbox.shift();
         if (news === 'kill') {
-          await ledger.killJob(job);
+          await local.killJob(job);
         } else if (news) {
           const state = news.state === 'failed' ? await retryOrGiveUp(job, policy, news) : news.state;
           if (state) return ending(state, news.attempt);
@@ -44,7 +44,7 @@ async function retryOrGiveUp(
   policy: RetryPolicy,
   failure: Outcome,
 ): Promise<FinalState | undefined> {
-  const phase = await ledger.recordDecision(job, failure.attempt, decideRetry(policy, failure));
+  const phase = await local.recordDecision(job, failure.attempt, decideRetry(policy, failure));
   if (isFinal(phase)) return phase;
   const reason = [failure.cause, failure.exitCode].filter(Boolean).join(' ');
   setCurrentDetails(

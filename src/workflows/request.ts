@@ -6,16 +6,19 @@ import {
   startChild,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { RequestView } from '../activities/request.js';
+import type { ClaimedBulk, RequestView } from '../activities/request.js';
 import { searchAttributes, workflowIds, type BulkId } from '../model/messages.js';
 import { isFinal } from '../model/states.js';
 import { BulkJobWorkflow } from './bulk.js';
 import { unlessRunning } from './children.js';
 import { onSignals, withCancelAsKill } from './signals.js';
-import { ledger } from './steps.js';
+import { local } from './steps.js';
 
 /** Nearly every event is a step to replay. A busy worker must get through them well within a task's 10 s. */
 const LONGEST_HISTORY = 400;
+
+/** Bulks that start together cost this workflow one task. The first ones go alone, so that the scheduler has work at once. */
+const BULKS_PER_TASK = 8;
 
 /** Orders are carried out as they came, so a new size applies to later bulks only. */
 type Order =
@@ -34,6 +37,7 @@ export type RequestResult = Pick<RequestView, 'state' | 'finished'>;
 export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
   const { request } = input;
   const orders = [...(input.orders ?? [])];
+  const starting: Promise<unknown>[] = [];
   let changed = false;
   let notice: string | undefined;
   onSignals({
@@ -46,26 +50,33 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
     () => orders.unshift({ kind: 'kill' }),
     async () => {
       // Counted here, not read from the ledger: a task that is redone finds its own claim already made.
-      let nextBulk = input.nextBulk ?? (await ledger.openRequest(request));
+      let nextBulk = input.nextBulk ?? (await local.openRequest(request));
       for (;;) {
         changed = false;
-        const view = await ledger.reviewRequest(request);
+        const view = await local.reviewRequest(request);
         // The ledger wins over an input that is ahead of it.
         if (!(nextBulk >= 0 && nextBulk <= view.nextBulk)) nextBulk = view.nextBulk;
         setCurrentDetails(describe(view, notice));
         if (isFinal(view.state)) return { state: view.state, finished: view.finished };
-        if (workflowInfo().continueAsNewSuggested || workflowInfo().historyLength > LONGEST_HISTORY)
+        if (workflowInfo().continueAsNewSuggested || workflowInfo().historyLength > LONGEST_HISTORY) {
+          await Promise.all(starting);
           return continueAsNew<typeof RequestWorkflow>({ request, orders, nextBulk });
+        }
 
         const order = orders.shift();
         if (order?.kind === 'setBulkSize') {
-          notice = await ledger.setBulkSize(request, order.size);
+          notice = await local.setBulkSize(request, order.size);
           if (notice) log.warn(notice);
         } else if (order?.kind === 'kill') {
-          await ledger.killRequest(request);
+          await local.killRequest(request);
         } else if (order?.kind === 'release' || view.hasRoom || view.nextBulk > nextBulk) {
-          if (await releaseBulk({ request, bulk: nextBulk }, view.bulkSize)) {
+          const id = { request, bulk: nextBulk };
+          const claimed = await local.claimBulk(id, view.bulkSize);
+          if (claimed) {
+            starting.push(startBulk(id, claimed));
             nextBulk += 1;
+            if (starting.length >= Math.min(nextBulk / 2, BULKS_PER_TASK))
+              await Promise.all(starting.splice(0));
           } else if (order && view.isPlanning) {
             // The signal came before the first block did.
             orders.unshift(order);
@@ -79,10 +90,7 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
   );
 }
 
-async function releaseBulk(id: BulkId, bulkSize: number): Promise<boolean> {
-  const bulk = await ledger.claimBulk(id, bulkSize);
-  if (!bulk) return false;
-  const { firstJob, lastJob, size } = bulk;
+async function startBulk(id: BulkId, { firstJob, lastJob, size }: ClaimedBulk): Promise<void> {
   const span = `${lastJob - firstJob >= size ? `${size} of the ` : ''}jobs ${firstJob} to ${lastJob}`;
   const jobs = size === 1 ? `job ${firstJob}` : span;
   await unlessRunning(
@@ -98,7 +106,6 @@ async function releaseBulk(id: BulkId, bulkSize: number): Promise<boolean> {
       ],
     }),
   );
-  return true;
 }
 
 function describe(view: RequestView, notice: string | undefined): string {

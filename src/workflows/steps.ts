@@ -8,12 +8,12 @@ const retry: RetryPolicy = {
   nonRetryableErrorTypes: ['NotInLedgerError'],
 };
 
-/** One short transaction each. As local activities they cost Temporal no state transition. */
-export const ledger = proxyLocalActivities<Activities>({ startToCloseTimeout: '1m', retry });
+/** One short transaction or one small file each. As local activities they cost Temporal no state transition. */
+export const local = proxyLocalActivities<Activities>({ startToCloseTimeout: '1m', retry });
 
 const options = { heartbeatTimeout: '8s', cancellationType: 'WAIT_CANCELLATION_COMPLETED', retry } as const;
 
-/** Steps that touch files or a scheduler. */
+/** Steps that call a scheduler. */
 export const steps = proxyActivities<Activities>({ ...options, startToCloseTimeout: '1h' });
 
 /** Steps that last as long as a request. */
