@@ -17,7 +17,6 @@ export interface Services {
   readonly temporal: Client;
   readonly log: Logger;
   readonly disks: DiskWatch;
-  /** A request makes one call at a time that changes its scheduler, so that many bulks do not flood it. */
   readonly turns: Turns;
 }
 
@@ -31,4 +30,14 @@ export interface Desk extends Services {
 export async function deskFor(services: Services, request: Request): Promise<Desk> {
   const layout = new RequestLayout(services.ledger.home, request);
   return { ...services, request, layout, scheduler: await services.schedulers.load(request.spec) };
+}
+
+/** One call is made ready while the scheduler works on another. More would flood it, with many bulks. */
+const CALLS_AT_A_TIME = 2;
+
+export function changingScheduler<Result>(
+  { turns, request }: Desk,
+  call: () => Promise<Result>,
+): Promise<Result> {
+  return turns.take(request.name, call, CALLS_AT_A_TIME);
 }

@@ -4,7 +4,7 @@ import { chmod, copyFile, mkdir, writeFile } from 'node:fs/promises';
 import { messageOf } from '../model/errors.js';
 import { MAX_BULK_SIZE } from '../model/limits.js';
 import { renderLauncher } from '../sandbox/launcher.js';
-import { buildTarball } from '../sandbox/tarball.js';
+import { buildTarball, separateSandbox } from '../sandbox/tarball.js';
 import { CommandError } from '../schedulers/command.js';
 import { proxyPath, proxyTimeLeft } from '../schedulers/proxy.js';
 import { Refusal, RESULT_ARCHIVE } from '../schedulers/scheduler.js';
@@ -26,30 +26,34 @@ import {
   type StoredSubmission,
 } from '../store/submissions.js';
 import { publish, remove } from '../system/files.js';
-import type { Desk } from './services.js';
+import { changingScheduler, type Desk } from './services.js';
 import { describeSubmission, routesFor, specOf } from './slots.js';
 
 /**
  * Sends a bulk's due attempts. A refusal pauses the request and any other trouble holds it for a while;
  * either way the attempts stay due, and the tracker comes back to them.
  */
-export function submitDue(given: Desk, bulk: number): Promise<void> {
+export function submitDue(desk: Desk, bulk: number): Promise<void> {
+  return desk.turns.take(`${desk.request.name}/bulk-${bulk}`, () =>
+    changingScheduler(desk, () => submitAll(desk, bulk)),
+  );
+}
+
+async function submitAll(given: Desk, bulk: number): Promise<void> {
   const { db } = given.ledger;
   const { name } = given.request;
-  return given.turns.take(name, async () => {
-    const desk = { ...given, request: await getRequest(db, name) };
-    if (!maySubmit(desk.request)) return;
-    try {
-      const problem = await desk.disks.problemOf(desk);
-      if (problem) throw new Error(problem);
-      await settleLeftovers(desk, bulk);
-      while (await submitOnce(desk, bulk));
-      if (desk.request.hold) await endHold(db, name);
-    } catch (error) {
-      desk.log.warn({ err: error, request: name, bulk }, 'A submission failed');
-      await (error instanceof Refusal ? pauseRequest : holdRequest)(db, name, messageOf(error));
-    }
-  });
+  const desk = { ...given, request: await getRequest(db, name) };
+  if (!maySubmit(desk.request)) return;
+  try {
+    const problem = await desk.disks.problemOf(desk);
+    if (problem) throw new Error(problem);
+    await settleLeftovers(desk, bulk);
+    while (await submitOnce(desk, bulk));
+    if (desk.request.hold) await endHold(db, name);
+  } catch (error) {
+    desk.log.warn({ err: error, request: name, bulk }, 'A submission failed');
+    await (error instanceof Refusal ? pauseRequest : holdRequest)(db, name, messageOf(error));
+  }
 }
 
 /** Gives true if it left attempts behind. */
@@ -76,7 +80,10 @@ async function prepare(desk: Desk, planned: Planned): Promise<string> {
   const submission = describeSubmission(desk, planned);
   try {
     await writeNodeFiles(desk, planned, submission.script);
-    return await desk.scheduler.prepare(submission);
+    return await desk.scheduler.prepare({
+      ...submission,
+      sandbox: await separateSandbox(desk.layout, submission.spec),
+    });
   } catch (error) {
     const wasNotTaken = error instanceof CommandError && error.notFound;
     await change(desk, async (locked) => {

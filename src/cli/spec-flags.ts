@@ -21,7 +21,7 @@ const SPEC_FLAGS = {
   '--max-sandbox <amount>': 'the largest sandbox to accept, compressed (default 1GB)',
   '--setup <line...>': 'shell lines to run before the command',
   '--outputs <pattern...>': 'files that each job must leave',
-  '--scheduler <name>': "local (default), slurm, htcondor, glite, or a module's path",
+  '--scheduler <name>': "local (default), slurm, htcondor, htcondor-shared, glite, or a module's path",
   '--slots <count>': 'local jobs at a time (default: the CPU count)',
   '--bulk-size <count>': 'jobs in one submission (default 1)',
   '--release <mode>': 'auto (default), or manual: a bulk for each resources-available',

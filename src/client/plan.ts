@@ -10,6 +10,8 @@ import { fillTemplate } from '../model/placeholders.js';
 import type { Site, SiteRoute } from '../model/site-map.js';
 import { usesWorkQueue, type RequestSpec } from '../model/spec.js';
 import type { JobInput } from '../model/splitting.js';
+import type { Inspected } from '../sandbox/inspect.js';
+import { LARGEST_JOINED_BYTES } from '../sandbox/tarball.js';
 import type { Submission } from '../schedulers/scheduler.js';
 import { homeOf, type Environment } from '../system/environment.js';
 import { draftRequest, inspectRequest, type SubmitOptions } from './vet.js';
@@ -91,22 +93,27 @@ export async function planRequest(
     sandbox: entries.filter((entry) => !entry.isFolder).map(({ name, size }) => ({ name, size })),
     first: planJob(spec, 0, firstInput, draft.table?.rows[0]),
     last: planJob(spec, jobs - 1, lastInput, draft.table?.rows.at(-1)),
-    submission: placed && scheduler.render?.(firstSubmission(spec, homeOf(env), placed.jobs, routes)),
+    submission:
+      placed && scheduler.render?.(firstSubmission({ spec, entries }, homeOf(env), placed.jobs, routes)),
   };
 }
 
 function firstSubmission(
-  spec: RequestSpec,
+  { spec, entries }: Pick<Inspected, 'spec' | 'entries'>,
   home: string,
   jobs: number,
   sites: readonly SiteRoute[] | undefined,
 ): Submission {
   const size = Math.min(spec.bulkSize, jobs);
   const indices = range(size).filter((index) => index % spec.pack === 0);
-  return describeSubmission(
-    { request: { spec }, layout: new RequestLayout(home, { name: spec.name, key: 'KEY' }) },
+  const layout = new RequestLayout(home, { name: spec.name, key: 'KEY' });
+  const submission = describeSubmission(
+    { request: { spec }, layout },
     { key: 'bf-KEY', bulk: 0, jobsPerSlot: Math.min(spec.pack, size), indices, sites },
   );
+  // Nothing is compressed here, so a sandbox near the limit may yet turn out small enough.
+  const isLarge = entries.reduce((sum, entry) => sum + entry.size, 0) > LARGEST_JOINED_BYTES;
+  return { ...submission, sandbox: isLarge ? layout.sandbox(spec.sandboxVersion) : undefined };
 }
 
 function planJob(spec: RequestSpec, job: number, input?: JobInput, row?: readonly string[]): PlannedJob {

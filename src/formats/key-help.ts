@@ -56,7 +56,7 @@ export const KEY_HELP: Readonly<Record<SpecKey | InnerKey, string>> = {
   release: 'auto, the default, releases bulks while there is room; manual, one for each resources-available.',
   maxQueued: 'Released jobs that may be unfinished at once. Default: 5000.',
   jobWorkflows: 'Which jobs get a workflow: all, the default, or failed, which suits many short jobs.',
-  scheduler: "local, the default, slurm, htcondor, glite, or a module's path.",
+  scheduler: "local, the default, slurm, htcondor, htcondor-shared, glite, or a module's path.",
   memory: 'For each job, such as 2GB.',
   time: 'For each job, with its unit, such as 90m or 01:30:00.',
   cpus: 'CPUs for each job.',

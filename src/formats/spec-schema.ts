@@ -139,7 +139,11 @@ export const specSchema = z
     maxQueued: wholeNumber(1, MAX_JOBS),
     jobWorkflows: oneOf('all', 'failed'),
     scheduler: spelled(
-      { only: { anyOf: [{ enum: ['local', 'slurm', 'htcondor', 'glite'] }, { type: 'string' }] } },
+      {
+        only: {
+          anyOf: [{ enum: ['local', 'slurm', 'htcondor', 'htcondor-shared', 'glite'] }, { type: 'string' }],
+        },
+      },
       filledText,
     ),
     ...resourceKeys,

@@ -4,6 +4,7 @@ import type { Manifest } from '../model/manifest.js';
 import type { RequestSpec } from '../model/spec.js';
 import { quote } from '../system/shell.js';
 import { nodeScript } from './node-scripts.js';
+import { separateSandbox } from './tarball.js';
 
 export interface Launch {
   readonly spec: RequestSpec;
@@ -18,16 +19,19 @@ export interface Launch {
   readonly container?: string;
 }
 
-function whereabouts({ spec, layout, bulk, archive }: Launch): string[] {
+async function whereabouts({ spec, layout, bulk, archive }: Launch): Promise<string[]> {
+  const sandbox = await separateSandbox(layout, spec);
   if (archive !== undefined) {
     return [
       'export PATH="${PATH:-/usr/local/bin:/usr/bin:/bin}"',
+      `sandbox=${sandbox ? `$PWD/${basename(sandbox)}` : ''}`,
       `tarball=$PWD/${basename(layout.tarball(bulk, spec.sandboxVersion))} scratch=$PWD results=$PWD/results archive=$PWD/${archive}`,
     ];
   }
   return [
     `export PATH=${quote(spec.submitterPath)}`,
     ...(spec.proxy ? [`export X509_USER_PROXY=${quote(layout.proxy(bulk))}`] : []),
+    `sandbox=${quote(sandbox ?? '')}`,
     `tarball=${quote(layout.tarball(bulk, spec.sandboxVersion))} scratch=${quote(layout.cache(bulk))} results=${quote(layout.root)} archive=`,
   ];
 }
@@ -44,7 +48,7 @@ export async function renderLauncher(launch: Launch): Promise<string> {
   });
   return [
     '#!/bin/sh',
-    ...whereabouts(launch),
+    ...(await whereabouts(launch)),
     `seconds=${timeMs ? Math.ceil(timeMs / 1000) : ''} gpus=${gpus || ''} container=${quote(launch.container ?? '')}`,
     `site=${quote(launch.site ?? '')}`,
     await nodeScript('run.sh'),

@@ -1,6 +1,4 @@
-import { createReadStream, createWriteStream } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
-import { pipeline } from 'node:stream/promises';
+import { readFile, stat, writeFile } from 'node:fs/promises';
 import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
 import { psetEnding } from '../formats/pset.js';
@@ -20,11 +18,19 @@ import { nodeScript, OWN_FOLDER } from './node-scripts.js';
 import { readRows } from './rows.js';
 
 const TAR_BLOCK_BYTES = 512;
-const COPY_CHUNK_BYTES = 4 * 2 ** 20;
+
+/** Thousands of bulks may be open, and a copy of a larger snapshot in each would fill the disk. */
+export const LARGEST_JOINED_BYTES = 2 ** 20;
+
+/** The request's snapshot, if it is too large to be part of a tarball. It then goes to the node beside it. */
+export async function separateSandbox(layout: RequestLayout, spec: RequestSpec): Promise<string | undefined> {
+  const snapshot = layout.sandbox(spec.sandboxVersion);
+  return (await stat(snapshot)).size > LARGEST_JOINED_BYTES ? snapshot : undefined;
+}
 
 /**
  * Writes the one tarball that a bulk's jobs share. Gzip streams can be joined, so it is a few small files
- * followed by the request's snapshot as it is: nothing large is compressed again.
+ * followed by the request's snapshot as it is, unless that goes separately.
  */
 export async function buildTarball(
   layout: RequestLayout,
@@ -55,16 +61,15 @@ export async function buildTarball(
     ...(spec.config?.language === 'pset' && { 'pset-ending.py': psetEnding(spec) }),
   };
   const entries = Object.entries(files).flatMap(([name, text]) => tarEntry(`${OWN_FOLDER}/${name}`, text));
-  await publish(layout.tarball(bulk, spec.sandboxVersion), async (file) => {
-    await writeFile(file, gzipSync(Buffer.concat(entries)));
-    await pipeline(
-      createReadStream(layout.sandbox(spec.sandboxVersion), { highWaterMark: COPY_CHUNK_BYTES }),
-      createWriteStream(file, { flags: 'a' }),
-    );
-  });
+  const rest = (await separateSandbox(layout, spec))
+    ? gzipSync(Buffer.alloc(2 * TAR_BLOCK_BYTES))
+    : await readFile(layout.sandbox(spec.sandboxVersion));
+  await publish(layout.tarball(bulk, spec.sandboxVersion), (file) =>
+    writeFile(file, Buffer.concat([gzipSync(Buffer.concat(entries)), rest])),
+  );
 }
 
-/** An entry without the end-of-archive mark, which the snapshot brings. */
+/** An entry without the end-of-archive mark, which comes with the snapshot or in its place. */
 function tarEntry(path: string, text: string): Buffer[] {
   const body = Buffer.from(text);
   const header = Buffer.alloc(TAR_BLOCK_BYTES);

@@ -11,6 +11,7 @@ const BUILT_IN: Record<string, () => Promise<SchedulerFactory>> = {
   local: async () => (await import('./local/scheduler.js')).localScheduler,
   glite: async () => (await import('./glite/scheduler.js')).gliteScheduler,
   htcondor: async () => (await import('./htcondor/scheduler.js')).htcondorScheduler,
+  'htcondor-shared': async () => (await import('./htcondor/scheduler.js')).sharedHtcondorScheduler,
   slurm: async () => (await import('./slurm/scheduler.js')).slurmScheduler,
 };
 

@@ -17,6 +17,8 @@ export interface Submission {
   readonly directory: string;
   readonly script: string;
   readonly tarball: string;
+  /** For `prepare` and `render`: a large sandbox, which is not in the tarball. A node needs it beside that. */
+  readonly sandbox?: string;
   /** Where its jobs may run, if that is restricted. Just one site, unless the scheduler `choosesSite`. */
   readonly sites?: readonly SiteRoute[];
 }
@@ -87,7 +89,7 @@ export interface Scheduler {
   /** What has changed since the last call, told from files alone. It is called about every second. */
   glance?(submissions: readonly Prepared[]): Promise<SlotReport[]>;
   /**
-   * For nodes without the home's file system, which are sent `script` and `tarball`. Gives the path of an
+   * For nodes without the home's file system, which are sent `script`, `tarball` and `sandbox`. Gives the path of an
    * ended slot's `RESULT_ARCHIVE`, or nothing if it left none.
    */
   fetch?(submission: Prepared, slot: number): Promise<string | undefined>;

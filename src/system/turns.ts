@@ -1,12 +1,17 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 
-/** Runs tasks of the same name one after another, in the order they came. */
+/** Runs tasks of the same name in the order they came, and one after another unless told otherwise. */
 export class Turns {
-  readonly #lines = new Map<string, LimitFunction>();
+  readonly #lines = new Map<string, { readonly limit: LimitFunction; tasks: number }>();
 
-  take<Result>(name: string, task: () => Promise<Result>): Promise<Result> {
-    const line = this.#lines.get(name) ?? pLimit(1);
+  async take<Result>(name: string, task: () => Promise<Result>, atATime: number = 1): Promise<Result> {
+    const line = this.#lines.get(name) ?? { limit: pLimit(atATime), tasks: 0 };
     this.#lines.set(name, line);
-    return line(task);
+    line.tasks += 1;
+    try {
+      return await line.limit(task);
+    } finally {
+      if (--line.tasks === 0) this.#lines.delete(name);
+    }
   }
 }

@@ -1,10 +1,13 @@
+import { randomBytes } from 'node:crypto';
 import {
   cpSync,
   linkSync,
   mkdtempSync,
-  readdirSync,
   readFileSync,
+  readdirSync,
+  statSync,
   symlinkSync,
+  truncateSync,
   utimesSync,
   writeFileSync,
 } from 'node:fs';
@@ -112,6 +115,18 @@ test.each([
   [{ command: sh('exit 5'), time: '1h' }, 'exit-code', 5],
 ])('%j fails with the cause %s', async (input, cause, exitCode) => {
   expect(await runOnNode(input)).toMatchObject({ failure: { cause }, exitCode, outputs: [] });
+});
+
+test('a large sandbox is not copied into the tarball, and reaches lone and packed jobs', async () => {
+  const { runSlot, layout } = await bulkOnNode(
+    { jobs: 3, command: ['wc', '-c', 'large'], sandbox: 'large' },
+    { large: randomBytes(1.5e6).toString('base64') },
+  );
+  expect(statSync(layout.tarball(0)).size).toBeLessThan(20_000);
+  const ends = [...(await runSlot([0])), ...(await runSlot([1, 2]))];
+  expect(ends.map(({ stdout }) => stdout)).toEqual(Array(3).fill('2000000 large\n'));
+  truncateSync(layout.sandbox(1), 1.2e6);
+  expect(await runSlot([0], 2)).toMatchObject([{ failure: { cause: 'unpack' } }]);
 });
 
 test('a damaged tarball is a failure of its own', async () => {

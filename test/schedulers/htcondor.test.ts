@@ -40,6 +40,33 @@ describeWith('a real HTCondor', process.env.BULKFLOW_TEST_HTCONDOR, () => {
     expect(await subject.leftovers()).toBe(0);
   });
 
+  test('without file transfer, logs can be read while a job runs, and outlast its eviction', async () => {
+    const lines = [
+      record('shared'),
+      'echo working',
+      'case {job}.{attempt} in 0.1) sleep 100;; 1.1) exit 3;; esac',
+      'cp in out',
+    ];
+    const spec = {
+      name: 'shared',
+      scheduler: 'htcondor-shared',
+      command: sh(...lines),
+      jobs: 3,
+      bulkSize: 3,
+    };
+    await user.ok('submit', user.spec({ ...spec, sandbox: 'in', outputs: 'out' }, { in: 'text' }));
+    await expect.poll(() => user.counts('shared')).toMatchObject({ succeeded: 2, running: 1 });
+    await expect.poll(() => queue('ProcId', 'ShouldTransferFiles')).toEqual(['0 NO']);
+    expect(await user.ok('logs', 'shared', '0')).toBe('working');
+    await execa`condor_vacate_job ${await queue('ClusterId')}`;
+    await user.ok('wait', 'shared');
+    expect(await user.causes('shared')).toEqual([['preempted', null], ['exit-code', null], [null]]);
+    expect(await user.ok('logs', 'shared', '0', '--attempt', '1')).toMatch(/^working/);
+    expect(user.lines('shared')).toEqual(['0.1', '0.2', '1.1', '1.2', '2.1']);
+    expect(await user.json('verify', 'shared')).toMatchObject({ ok: true });
+    await expect.poll(subject.leftovers).toBe(0);
+  });
+
   test('a job runs only on a machine of a site that holds its data, and says what it waits for', async () => {
     user.spec({ name: 'files' }, AT_SITES.files);
     await submit('sited', sh('echo "{inputs} $BULKFLOW_SITE" >>"$OUTSIDE/sited"'), AT_SITES.spec);

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { range } from '../../src/model/collections.js';
@@ -31,9 +32,10 @@ const losingFirstReply = (kind: string, pattern: string, wait = 'true') => [
 /** What a user can expect of a whole request on any batch system. */
 export function describeRequests({ scheduler, user, leftovers }: Subject, commands: Commands) {
   describe('a request', () => {
-    test('with failing jobs runs each attempt once, passes arguments intact, and brings logs and outputs back', async () => {
+    test('with failing jobs runs each attempt once, passes arguments and a large sandbox intact, and brings logs and outputs back', async () => {
       const lines = [
         record('once'),
+        '[ $(wc -c <large) = 2000000 ] || exit 1',
         'printf "%s\\0" "$@" >args',
         'echo "oops $SECRET" >&2',
         'case {job}.{attempt} in [14].1|5.*) exit 9;; esac',
@@ -46,8 +48,10 @@ export function describeRequests({ scheduler, user, leftovers }: Subject, comman
         bulkSize: 3,
         maxAttempts: 2,
         outputs: 'args',
+        sandbox: 'large',
       };
-      expect((await user.run('submit', user.spec(spec), '--wait')).exitCode).toBe(1);
+      const files = { large: randomBytes(1.5e6).toString('base64') };
+      expect((await user.run('submit', user.spec(spec, files), '--wait')).exitCode).toBe(1);
 
       expect(user.lines('once')).toEqual(['0.1', '1.1', '1.2', '2.1', '3.1', '4.1', '4.2', '5.1', '5.2']);
       const jobs = await user.json('jobs', 'once');

@@ -4,7 +4,7 @@ import type { Failure } from '../../model/states.js';
 import { clearMarker } from '../../sandbox/results.js';
 import { liveAttempts, recordNews } from '../../store/attempts.js';
 import { remove } from '../../system/files.js';
-import type { Desk } from '../services.js';
+import { changingScheduler, type Desk } from '../services.js';
 import { bySubmission, type LiveSlot } from '../slots.js';
 import { accept } from './accept.js';
 import { conclude, type Conclusion, type Verdict } from './conclude.js';
@@ -48,7 +48,7 @@ export async function cancelSlots(
   failure: Failure,
 ): Promise<boolean> {
   if (slots.length === 0) return false;
-  await desk.turns.take(desk.request.name, () => desk.scheduler.cancel(bySubmission(slots)));
+  await changingScheduler(desk, () => desk.scheduler.cancel(bySubmission(slots)));
   await accountFor(
     desk,
     slots.map((slot) => ({ ...slot, verdict: { failure } })),

@@ -1,6 +1,6 @@
 # Runs one attempt in the unpacked tarball: set-up, updateConfig.sh, the command, then its outputs.
 # Usage: sh job.sh INDEX ATTEMPT FOLDER SECONDS CONTAINER GPUS OWN, where OWN holds this file, and the three before it may be empty
-# Leaves in OWN/stage-INDEX how far it came, and exits as that stage did.
+# Leaves in the last line of OWN/stage-INDEX how far it came, and exits as that stage did.
 
 bulkflow_own=$7
 bulkflow_stage_file=$7/stage-$1 bulkflow_timeout_file=$7/timeout-$1
@@ -21,8 +21,9 @@ bulkflow_work=$PWD
 . "$bulkflow_own/outputs.sh"
 bulkflow_identify "$1" "$2"
 
+# It appends, since a file that is cut short and written again is flushed to disk.
 bulkflow_enter() {
-  printf '%s\n' "$1${2+ $2}${3:+ $3}" >"$bulkflow_stage_file"
+  printf '%s\n' "$1${2+ $2}${3:+ $3}" >>"$bulkflow_stage_file"
 }
 
 # Jobs get no login shell, which is where sites define this. The first use fetches the real one.
@@ -108,7 +109,7 @@ if [ -f "$bulkflow_report" ] && bulkflow_is_output "./$bulkflow_report"; then
   bulkflow_link "$bulkflow_report" "$bulkflow_folder/$bulkflow_report"
 fi
 
-read -r bulkflow_stage <"$bulkflow_stage_file"
+while read -r bulkflow_line; do bulkflow_stage=$bulkflow_line; done <"$bulkflow_stage_file"
 bulkflow_find_missing
 if [ "$bulkflow_stage $bulkflow_status" != 'command 0' ] || [ -n "$bulkflow_missing" ] || [ -e "$bulkflow_timeout_file" ]; then
   # What a failed job wrote may help to see why, unless it is large enough to be staged out.

@@ -19,7 +19,7 @@ finish() {
 if [ -n "$archive" ]; then
   # HTCondor holds a job whose output file is missing.
   true >"$archive"
-else
+elif [ -z "${_CONDOR_JOB_AD-}" ]; then
   # A trap waits for the job, which so gets its time to shut down. HTCondor signals only this shell, not the job.
   trap 'signalled=1; finish' TERM
 fi
@@ -32,6 +32,12 @@ if [ -n "$site" ] && [ -f "${_CONDOR_MACHINE_AD-}" ]; then
 fi
 if [ -n "$site" ]; then export BULKFLOW_SITE="$site"; fi
 
+# A large sandbox is not in the tarball, but a file of its own.
+extract() {
+  if [ -n "$sandbox" ]; then tar -xzf "$sandbox" || return; fi
+  tar -xzf "$tarball"
+}
+
 # Starting a program costs more than a short job, so all that a slot's jobs can share is done once, here.
 # Usage: prepare FOLDER...
 prepare() {
@@ -42,13 +48,13 @@ prepare() {
   done
   mkdir -p "$results/inbox" "$@" ${unpacked:+"$unpacked"}
   # After a failure each job unpacks for itself, and so logs the reason.
-  if [ -n "$unpacked" ] && (cd "$unpacked" && exec tar -xzf "$tarball") 2>/dev/null; then is_unpacked=1; fi
+  if [ -n "$unpacked" ] && (cd "$unpacked" && extract) 2>/dev/null; then is_unpacked=1; fi
 }
 
 # Fills the working folder, and sets $bulkflow_own to the folder of bulkflow's own files.
 unpack() {
   bulkflow_own=$PWD/.bulkflow
-  [ -n "${is_unpacked-}" ] || { tar -xzf "$tarball"; return; }
+  [ -n "${is_unpacked-}" ] || { extract; return; }
   bulkflow_own=$unpacked/.bulkflow
   set --
   for entry in "$unpacked"/* "$unpacked"/.[!.]* "$unpacked"/..?*; do
@@ -85,7 +91,7 @@ run_attempt() {
   } </dev/null >"$folder/stdout.log" 2>"$folder/stderr.log"
   status=$?
   stage=unpack
-  if [ -f "$bulkflow_own/stage-$1" ]; then read -r stage <"$bulkflow_own/stage-$1"; fi
+  if [ -f "$bulkflow_own/stage-$1" ]; then while read -r line; do stage=$line; done <"$bulkflow_own/stage-$1"; fi
   cd "$results" || return
   clear_work "$4"
 

@@ -55,7 +55,14 @@ function nearOneOf(sites: readonly SiteRoute[]): string {
   );
 }
 
-export function renderJdl({ spec: { resources }, indices, script, tarball, sites }: Submission): string {
+export function renderJdl({
+  spec: { resources },
+  indices,
+  script,
+  tarball,
+  sandbox,
+  sites,
+}: Submission): string {
   const directives = resources.directives.map(splitDirective);
   const attributes = {
     JobType: '"Parametric"',
@@ -65,7 +72,7 @@ export function renderJdl({ spec: { resources }, indices, script, tarball, sites
     Arguments: jdlString(`Node_${PARAMETER}`),
     StdOutput: '"slot.out"',
     StdError: '"slot.err"',
-    InputSandbox: list([script, tarball].map(jdlString)),
+    InputSandbox: list([script, tarball, sandbox ?? []].flat().map(jdlString)),
     OutputSandbox: list([RESULT_ARCHIVE, 'slot.out', 'slot.err'].map(jdlString)),
     // The WMS would otherwise rerun jobs unseen.
     RetryCount: 0,

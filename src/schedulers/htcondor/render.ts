@@ -1,4 +1,4 @@
-import { basename } from 'node:path';
+import { basename, relative } from 'node:path';
 import { RESULT_ARCHIVE, type Submission } from '../scheduler.js';
 
 export const SUBMIT_FILE = 'job.sub';
@@ -12,21 +12,38 @@ export function archiveName(slot: number | '$(ProcId)'): string {
   return `result-${slot}.tar`;
 }
 
-/** Paths are relative to the submission's folder, so that none needs escaping. */
-function ownCommands({ key, spec, bulk, script, tarball, sites }: Submission): Record<string, string> {
+/** How files reach a job: HTCondor sends them, or the node sees the home. */
+export type FileAccess = 'transfer' | 'shared';
+
+function fileCommands(
+  { spec, directory, tarball, sandbox }: Submission,
+  access: FileAccess,
+): Record<string, string> {
+  // The node's script starts a container itself, as on Slurm, since the job's folder lies in the home.
+  if (access === 'shared') return { universe: 'vanilla', should_transfer_files: 'NO' };
+  const { container } = spec.resources;
   return {
-    universe: spec.resources.container ? 'container' : 'vanilla',
+    ...(container ? { universe: 'container', container_image: container } : { universe: 'vanilla' }),
+    should_transfer_files: 'YES',
+    when_to_transfer_output: 'ON_EXIT',
+    transfer_input_files: [tarball, sandbox ?? []]
+      .flat()
+      .map((file) => relative(directory, file))
+      .join(),
+    transfer_output_files: RESULT_ARCHIVE,
+    transfer_output_remaps: `"${RESULT_ARCHIVE} = ${archiveName('$(ProcId)')}"`,
+  };
+}
+
+/** Paths are relative to the submission's folder, so that none needs escaping. */
+function ownCommands({ key, spec, bulk, script, sites }: Submission): Record<string, string> {
+  return {
     executable: basename(script),
     arguments: '$(ProcId)',
     batch_name: `${spec.name}/bulk-${bulk}`,
     [`My.${KEY_ATTRIBUTE}`]: `"${key}"`,
     log: EVENT_LOG,
     getenv: 'false',
-    should_transfer_files: 'YES',
-    when_to_transfer_output: 'ON_EXIT',
-    transfer_input_files: `../${basename(tarball)}`,
-    transfer_output_files: RESULT_ARCHIVE,
-    transfer_output_remaps: `"${RESULT_ARCHIVE} = ${archiveName('$(ProcId)')}"`,
     // An evicted job goes back to the queue. It must not start again: only bulkflow retries.
     requirements: `($(requirements:true)) && NumJobStarts == 0${sites ? ' && stringListMember(TARGET.GLIDEIN_CMSSite, DESIRED_Sites)' : ''}`,
     ...(sites && { 'My.DESIRED_Sites': `"${sites.map(({ name }) => name).join()}"` }),
@@ -34,8 +51,8 @@ function ownCommands({ key, spec, bulk, script, tarball, sites }: Submission): R
   };
 }
 
-export function renderSubmitFile(submission: Submission): string {
-  const { memoryMiB, timeMs, cpus, gpus, queue, account, container, directives } = submission.spec.resources;
+export function renderSubmitFile(submission: Submission, access: FileAccess = 'transfer'): string {
+  const { memoryMiB, timeMs, cpus, gpus, queue, account, directives } = submission.spec.resources;
   const commands = {
     request_memory: memoryMiB,
     request_cpus: cpus,
@@ -43,8 +60,8 @@ export function renderSubmitFile(submission: Submission): string {
     allowed_execute_duration: timeMs && Math.ceil(timeMs / 1000) + TIME_MARGIN_SECONDS,
     'My.JobFlavour': queue && `"${queue}"`,
     accounting_group: account,
-    container_image: container,
     use_x509userproxy: submission.spec.proxy && 'true',
+    ...fileCommands(submission, access),
     ...ownCommands(submission),
   };
   const lines = Object.entries(commands).flatMap(([name, value]) => (value ? [`${name} = ${value}`] : []));

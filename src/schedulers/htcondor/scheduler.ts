@@ -1,4 +1,4 @@
-/** One cluster a submission, with file transfer: nodes need no shared file system. */
+/** One cluster a submission. */
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -22,6 +22,7 @@ import {
   KEY_ATTRIBUTE,
   renderSubmitFile,
   SUBMIT_FILE,
+  type FileAccess,
 } from './render.js';
 
 /** A full queue (`MAX_JOBS_PER_OWNER`, `MAX_JOBS_SUBMITTED`) is not among these: it passes. */
@@ -42,7 +43,25 @@ interface EventLog {
   readonly latest: Map<number, SlotStatus>;
 }
 
-export function htcondorScheduler({ run, settings }: SchedulerContext): Scheduler {
+/** With file transfer: nodes need no shared file system. */
+export function htcondorScheduler(context: SchedulerContext): Scheduler {
+  return {
+    ...pool(context, 'transfer'),
+    name: 'htcondor',
+    startsContainers: true,
+    fetch({ directory }, slot) {
+      const archive = join(directory, archiveName(slot));
+      return Promise.resolve(existsSync(archive) ? archive : undefined);
+    },
+  };
+}
+
+/** For nodes that see the home. Sending files is a third of what a short job costs HTCondor. */
+export function sharedHtcondorScheduler(context: SchedulerContext): Scheduler {
+  return { ...pool(context, 'shared'), name: 'htcondor-shared' };
+}
+
+function pool({ run, settings }: SchedulerContext, access: FileAccess): Omit<Scheduler, 'name'> {
   const eventLogs = new Memory<EventLog>();
   const OURS = ['-constraint', `${KEY_ATTRIBUTE} =!= undefined`];
 
@@ -84,14 +103,12 @@ export function htcondorScheduler({ run, settings }: SchedulerContext): Schedule
   }
 
   return {
-    name: 'htcondor',
     supportsBulk: true,
-    startsContainers: true,
     choosesSite: true,
 
     async prepare(submission) {
       const { directory: cwd } = submission;
-      await writeFile(join(cwd, SUBMIT_FILE), renderSubmitFile(submission));
+      await writeFile(join(cwd, SUBMIT_FILE), renderSubmitFile(submission, access));
       const reply = await run('condor_submit', ['-terse', SUBMIT_FILE], { cwd }).catch(refusingOn(REFUSALS));
       const [, cluster] = /^(\d+)\.0 - /m.exec(reply) ?? [];
       if (cluster === undefined) throw new Error(`condor_submit gave no cluster id: ${reply}`);
@@ -138,11 +155,6 @@ export function htcondorScheduler({ run, settings }: SchedulerContext): Schedule
       return reports;
     },
 
-    fetch({ directory }, slot) {
-      const archive = join(directory, archiveName(slot));
-      return Promise.resolve(existsSync(archive) ? archive : undefined);
-    },
-
     async cancel(submissions) {
       await act('condor_rm', submissions.map(isSlot));
       await untilStopped('HTCondor', async () => {
@@ -154,7 +166,7 @@ export function htcondorScheduler({ run, settings }: SchedulerContext): Schedule
 
     discard: (submissions) => act('condor_rm', submissions.map(hasKey)),
 
-    render: renderSubmitFile,
+    render: (submission) => renderSubmitFile(submission, access),
 
     specProblem({ resources }) {
       const problem = resources.directives.map(directiveProblem).find(Boolean);
