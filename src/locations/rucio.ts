@@ -105,7 +105,11 @@ export class Rucio implements ReplicaService {
       given ??
       this.#http.call({
         url: `${urlSetting(this.#env, 'BULKFLOW_RUCIO_AUTH_URL') ?? this.#url}/auth/x509`,
-        headers: this.account === undefined ? {} : { 'x-rucio-account': this.account },
+        // The login refuses a client that accepts only JSON.
+        headers: {
+          accept: 'application/octet-stream',
+          ...(this.account && { 'x-rucio-account': this.account }),
+        },
         read: ({ headers }) => z.string().min(1).parse(headers.get('x-rucio-auth-token')),
       })
     );

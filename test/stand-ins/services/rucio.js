@@ -10,6 +10,12 @@ const CREATED = 'Thu, 07 May 2020 08:49:50 UTC';
 const stream = (rows) =>
   text(rows.map((row) => `${JSON.stringify(row)}\n`).join(''), 200, 'application/x-json-stream');
 
+/** Each of the server's reads has one type, and refuses a client that does not accept it. */
+function replyType(call) {
+  if (call.startsWith('GET /auth/')) return 'application/octet-stream';
+  return call.startsWith('GET /replicas/') ? 'application/x-json-stream' : 'application/json';
+}
+
 export function createRucio(catalogue, registered, knownNodes) {
   const { replicas, replicasOf, sizeOf } = catalogue;
   const writer = createRucioWriter(catalogue, registered, knownNodes);
@@ -73,6 +79,13 @@ export function createRucio(catalogue, registered, knownNodes) {
 
   function handle(request) {
     const call = `${request.method} ${request.url.pathname}`;
+    const { accept = '*/*' } = request.headers;
+    if (request.method === 'GET' && !accept.includes('*/*') && !accept.includes(replyType(call)))
+      return refuse(
+        406,
+        'UnsupportedRequestedContentType',
+        `The requested content type ${accept} is not supported.`,
+      );
     if (/^GET \/auth\/x509(_proxy)?$/.test(call)) return logIn(request);
     const token = request.headers['x-rucio-auth-token'];
     if (!token) return refuse(400, 'ValueError', 'Token must be set.');
