@@ -15,22 +15,6 @@ const CONFIGURATION = {
   output_module_label: 'output',
 };
 
-/** Of the forms in the DBS writer's lexicon, these alone have room for a folder for each attempt. */
-const LFN_BASE = /^\/store\/(mc|(temp\/)*(user|group)\/([a-zA-Z\d.]+|[\w-]+)(?=$|\/[a-zA-Z]))(\/[\w-]+)*$/;
-/** The writer is stricter than the reader. */
-const DATASET = /^\/[a-zA-Z][\w-]+\/[^/]+\/[A-Z-]{1,50}$/;
-
-/** Why DBS would refuse every block, which would otherwise show only after the jobs have run. */
-export function namingProblem(lfnBase: string, datasets: readonly string[]): string | undefined {
-  if (!LFN_BASE.test(lfnBase))
-    return `DBS takes no files under ${lfnBase}. Use an lfnBase in /store/user/NAME, /store/group/NAME or /store/mc, with no dots in the folders below.`;
-  const refused = datasets.find((dataset) => !DATASET.test(dataset));
-  return (
-    refused &&
-    `DBS takes no dataset named ${refused}. Its first part needs a letter first and two characters or more, and its tier at most 50 capitals and hyphens.`
-  );
-}
-
 export function dbsRegistrar(readerUrl: string, http: HttpService): Registrar {
   const writerUrl = readerUrl.replace(/\bDBSReader(?=\/?$)/, 'DBSWriter');
 

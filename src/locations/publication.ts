@@ -1,6 +1,7 @@
 /** Who is told of a request's outputs. */
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import picomatch from 'picomatch';
 import type { Draft } from '../formats/draft.js';
 import { dataServices } from '../formats/input-spec.js';
 import type { Subscription } from '../model/output-blocks.js';
@@ -8,7 +9,8 @@ import type { StorageNode } from '../model/site-map.js';
 import type { Publication, StageOut } from '../model/spec.js';
 import { homeOf } from '../system/environment.js';
 import type { Atlas } from './atlas.js';
-import { dbsRegistrar, namingProblem } from './dbs-registrar.js';
+import { namingProblem, patternProblem } from './dbs-lexicon.js';
+import { dbsRegistrar } from './dbs-registrar.js';
 import { phedexTransfers } from './phedex-transfers.js';
 import type { Registrar, Transfers } from './registrar.js';
 import { rucioTransfers } from './rucio-transfers.js';
@@ -27,10 +29,27 @@ export function registrarsFor(
   };
 }
 
-function problemForDbs(stageOut: StageOut | undefined, datasets: readonly string[]): string | undefined {
+/** Gives the dataset, if any, that a job's output goes into. */
+export function datasetFinder(datasets: Publication['datasets']): (path: string) => string | undefined {
+  const rules = Object.entries(datasets).map(([pattern, dataset]) => ({
+    dataset,
+    matches: picomatch(pattern, { basename: !pattern.includes('/'), dot: true }),
+  }));
+  return (path) => rules.find(({ matches }) => matches(path))?.dataset;
+}
+
+function problemForDbs(
+  outputs: readonly string[],
+  stageOut: StageOut | undefined,
+  datasets: Publication['datasets'],
+): string | undefined {
   if (stageOut?.lfnBase === undefined || stageOut.destinations.some(({ storage }) => !storage))
     return 'files in DBS need stageOut with an lfnBase, and a storage for each destination.';
-  return namingProblem(stageOut.lfnBase, datasets);
+  const datasetOf = datasetFinder(datasets);
+  return (
+    namingProblem(stageOut.lfnBase, Object.values(datasets)) ??
+    patternProblem(outputs, (path) => datasetOf(path) !== undefined)
+  );
 }
 
 export async function planPublication(
@@ -45,7 +64,7 @@ export async function planPublication(
   if (existsSync(catalogue))
     refuse('publish', `${catalogue} exists, and would be overwritten. Name another file, or remove it.`);
   const services = dataServices(atlas.env, { catalogue: named }) ?? {};
-  const dbsProblem = services.dbs && problemForDbs(stageOut, Object.values(publish.dataset));
+  const dbsProblem = services.dbs && problemForDbs(spec.outputs, stageOut, publish.dataset);
   if (dbsProblem) refuse('publish', `${dbsProblem} For a file alone, name it in publish.catalogue.`);
 
   const subscribed = (nodes: readonly string[], custodial: boolean): Subscription[] =>

@@ -1,6 +1,7 @@
 /** Sites' states and capacities, from the old Dashboard's status board or its successor MONIT. */
 import { z } from 'zod';
 import { urlSetting } from '../formats/input-spec.js';
+import { InputError } from '../model/errors.js';
 import type { SiteState } from '../model/matching.js';
 import type { Environment } from '../system/environment.js';
 import { readToken } from './credentials.js';
@@ -69,9 +70,12 @@ export async function readSiteFeed(env: Environment): Promise<SiteNews[] | undef
   const http = new HttpService('The site status feed', env);
 
   async function fromMonit(url: string, metric: string, field: string): Promise<Readings> {
+    const token = await readToken(env, 'BULKFLOW_MONIT_TOKEN');
+    if (!token) throw new InputError('BULKFLOW_MONIT_URL needs BULKFLOW_MONIT_TOKEN beside it');
+    // WMAgent's configuration holds the token with this word before it.
     const headers = {
       'content-type': 'application/json',
-      authorization: `Bearer ${await readToken(env, 'BULKFLOW_MONIT_TOKEN')}`,
+      authorization: `Bearer ${token.replace(/^Bearer +/i, '')}`,
     };
     const { responses } = await http.call({
       url,

@@ -150,6 +150,16 @@ describe('over TLS, with made-up blocks', () => {
     await expect(planning).rejects.toThrow(/publish: DBS takes no files under \/data\/me/);
   });
 
+  test('the MONIT token may begin with Bearer, and its absence is named', async () => {
+    const env = only(services.env, 'MONIT');
+    const refresh = (token) =>
+      using({ ...env, BULKFLOW_MONIT_TOKEN: token }, (bulkflow) => bulkflow.refreshSites());
+    expect(await refresh(`Bearer ${String(env.BULKFLOW_MONIT_TOKEN)}`)).toBe(
+      await refresh(env.BULKFLOW_MONIT_TOKEN),
+    );
+    await expect(refresh('')).rejects.toThrow(/needs BULKFLOW_MONIT_TOKEN/);
+  });
+
   test.each(['SSB', 'MONIT'])(
     'the %s feed sets states and thresholds; a missing status and an operator overrule it',
     async (feed) => {

@@ -1,5 +1,6 @@
 import { describe, test as base } from 'vitest';
-import { dbsRegistrar, namingProblem } from '../../src/locations/dbs-registrar.js';
+import { fileProblem, namingProblem, patternProblem } from '../../src/locations/dbs-lexicon.js';
+import { dbsRegistrar } from '../../src/locations/dbs-registrar.js';
 import { dbsCatalogue } from '../../src/locations/dbs.js';
 import { HttpService, RejectedError } from '../../src/locations/http.js';
 import { phedexTransfers } from '../../src/locations/phedex-transfers.js';
@@ -179,6 +180,17 @@ test('names that the DBS writer would refuse are found beforehand', ({ expect })
     expect(namingProblem(lfn, [dataset])).toMatch(`no files under ${lfn}.`);
   for (const refused of ['/4Top/Era-v1/RECO', '/Top/Era-v1/RECO2'])
     expect(namingProblem('/store/mc', [dataset, refused])).toMatch(`no dataset named ${refused}.`);
+});
+
+test('so are outputs, by their patterns and then by themselves', ({ expect }) => {
+  expect(
+    patternProblem(['./out-{run}.root', 'sub/*_[ab]?.root', 'folder/', 'out*'], () => true),
+  ).toBeUndefined();
+  for (const pattern of ['*.txt', 'a.b.root', 'two words.root', 'v1.2/*.root'])
+    expect(patternProblem(['a.root', pattern], () => true)).toMatch(`no file like ${pattern}:`);
+  expect(patternProblem(['*.txt'], (path) => path.endsWith('.root'))).toBeUndefined();
+  expect(fileProblem({ path: 'a.root', size: 1 })).toBeUndefined();
+  expect(fileProblem({ path: 'a.root', size: 1, lfn: `/${'a'.repeat(500)}.root` })).toMatch('longer than');
 });
 
 test('Rucio gets a large block in parts', async ({ grid, expect }) => {

@@ -100,6 +100,41 @@ describe('with no storage and no service', () => {
   });
 });
 
+describe('with DBS', () => {
+  const user = new User();
+
+  test('a file that it would refuse fails its job, and holds up no other', async () => {
+    const services = await startServices({ tls: true });
+    onTestFinished(() => services.close());
+    services.setSiteMap({ T2_XX_South: ['South_Disk'] });
+    Object.assign(user.env, services.env, {
+      BULKFLOW_PHEDEX_URL: '',
+      BULKFLOW_RUCIO_URL: '',
+      BULKFLOW_SITEDB_URL: '',
+    });
+    const spec = {
+      name: 'picky',
+      command: sh('case {job} in 0) echo a >out.root;; 1) true >out.root;; 2) echo a >out.1.root;; esac'),
+      jobs: 3,
+      bulkSize: 3,
+      maxAttempts: 1,
+      outputs: '*.root',
+      stageOut: { lfnBase: '/store/user/me', destinations: [{ url: 'south', storage: 'South_Disk' }] },
+      publish: { dataset: '/Toy/Gen-v1/GEN' },
+    };
+    const refusal = await user.run('submit', user.spec({ ...spec, outputs: ['*.root', 'log.txt'] }));
+    expect(refusal).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/no file like log.txt/) });
+
+    expect((await user.run('submit', user.spec(spec), '--wait')).exitCode).toBe(1);
+    expect((await user.json('jobs', 'picky')).map((job) => job.attempts[0].detail)).toEqual([
+      null,
+      expect.stringMatching(/DBS would refuse out.root: it is empty/),
+      expect.stringMatching(/DBS would refuse out.1.root: its name/),
+    ]);
+    expect(services.registered.dbs.flatMap(({ files }) => files)).toHaveLength(1);
+  });
+});
+
 describeWith('a chain of two steps', program('xrootd') && program('xrdcp'), () => {
   const user = new User();
 

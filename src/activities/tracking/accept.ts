@@ -1,22 +1,20 @@
 /** Completes what a node said of its outputs with what only the submit host knows. */
-import picomatch from 'picomatch';
+import { fileProblem } from '../../locations/dbs-lexicon.js';
+import { datasetFinder } from '../../locations/publication.js';
 import { chunks } from '../../model/collections.js';
 import { identityOf } from '../../model/identity.js';
-import type { AttemptEnd, OutputFile } from '../../model/states.js';
+import type { AttemptEnd, Failure, OutputFile } from '../../model/states.js';
 import { readInputs } from '../../store/elements.js';
 import { ROWS_PER_STATEMENT } from '../../store/tables.js';
 import type { Desk } from '../services.js';
 
-/** A storage that the site map cannot name fails its one job. */
+/** A storage that the site map cannot name, or a file that DBS would refuse, fails its one job. */
 export async function accept(desk: Desk, ends: readonly AttemptEnd[]): Promise<AttemptEnd[]> {
   const { request, atlas, ledger } = desk;
   const { spec } = request;
   const hasStorages = ends.some(({ outputs }) => outputs.some(({ storage }) => storage !== undefined));
   const map = hasStorages && spec.siteSources ? await atlas.siteMap(spec.siteSources) : undefined;
-  const datasets = Object.entries(spec.publication?.datasets ?? {}).map(([pattern, dataset]) => ({
-    dataset,
-    matches: picomatch(pattern, { basename: !pattern.includes('/'), dot: true }),
-  }));
+  const datasetOf = datasetFinder(spec.publication?.datasets ?? {});
 
   const accepted: AttemptEnd[] = [];
   for (const some of chunks(await desk.disks.excuse(desk, ends), ROWS_PER_STATEMENT)) {
@@ -41,15 +39,30 @@ export async function accept(desk: Desk, ends: readonly AttemptEnd[]): Promise<A
         storage: nodes[position]?.node ?? file.storage,
         events: file.events ?? (end.outputs.length === 1 ? events : undefined),
         parents: file.parents?.length ? file.parents : read,
-        dataset: datasets.find(({ matches }) => matches(file.path))?.dataset,
+        dataset: datasetOf(file.path),
       }));
       const where = end.outputs.map(({ address, path }) => address ?? path).join(' ');
+      const failure: Failure | undefined = problem
+        ? { cause: 'storage', detail: `set aside: ${problem}` }
+        : spec.publication?.services.dbs === undefined
+          ? undefined
+          : refusalByDbs(outputs);
       accepted.push(
-        problem
-          ? { ...end, failure: { cause: 'storage', detail: `set aside: ${problem}. Its files: ${where}` } }
+        failure
+          ? { ...end, failure: { ...failure, detail: `${failure.detail}. Its files: ${where}` } }
           : { ...end, outputs },
       );
     }
   }
   return accepted;
+}
+
+function refusalByDbs(outputs: readonly OutputFile[]): Failure | undefined {
+  const refused = outputs.find((file) => file.dataset !== undefined && fileProblem(file));
+  return (
+    refused && {
+      cause: 'missing-output',
+      detail: `DBS would refuse ${refused.path}: ${fileProblem(refused)}`,
+    }
+  );
 }
