@@ -11,7 +11,7 @@ export interface StageOutMethod {
   readonly command: string;
   /** The PNN or RSE, or else the se-name. */
   readonly storage: string | undefined;
-  /** Undefined if no rule matches, or if the storage file, volume or protocol is missing. */
+  /** Undefined if no rule matches, or there is no storage file. Throws if that file lacks the volume or a protocol. */
   pfnOf(lfn: string): string | undefined;
 }
 
@@ -58,12 +58,16 @@ async function newStyleMethod(
 ): Promise<StageOutMethod> {
   const site = attribute(method, 'site') || ownSite;
   const folder = site === ownSite ? siteFolder : join(dirname(siteFolder), site);
-  const volume = await readVolume(join(folder, 'storage.json'), site, attribute(method, 'volume') ?? '');
+  const [file, name] = [join(folder, 'storage.json'), attribute(method, 'volume') ?? ''];
+  const volume = await readVolume(file, site, name);
   const protocol = attribute(method, 'protocol') ?? '';
   return {
     command: attribute(method, 'command') || DEFAULT_COMMAND,
     storage: volume?.rse,
-    pfnOf: (lfn) => volume && translate(volume.rules, protocol, lfn),
+    pfnOf(lfn) {
+      if (!volume && existsSync(file)) throw new InputError(`${file}: ${site} has no volume ${name}.`);
+      return volume && translate(volume.rules, protocol, lfn);
+    },
   };
 }
 

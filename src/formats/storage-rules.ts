@@ -4,6 +4,7 @@ import { createContext, runInContext } from 'node:vm';
 import { z } from 'zod';
 import { InputError, messageOf } from '../model/errors.js';
 import { MAX_DEPTH, MAX_PATH_LENGTH, MAX_SPEC_BYTES } from '../model/limits.js';
+import { didYouMean } from './suggest.js';
 import { readText } from './text.js';
 import { attribute, descendants, readXml } from './xml.js';
 
@@ -41,7 +42,7 @@ const TRANSLATION_LIMIT_MS = 2000;
 /** A site's patterns can take exponential time, and only a script's time limit can stop one. */
 const timed = createContext();
 
-/** The first rule of the protocol that matches wins. */
+/** The first rule of the protocol that matches wins. A protocol that the file does not have is a mistake. */
 export function translate(rules: readonly StorageRule[], protocol: string, lfn: string): string | undefined {
   timed['run'] = () => applyRules(rules, protocol, lfn);
   try {
@@ -63,7 +64,17 @@ function applyRules(rules: readonly StorageRule[], protocol: string, lfn: string
     if (known.size > MAX_DEPTH) throw new InputError(`chain more than ${MAX_DEPTH} protocols`);
     // A chain that leads back here gives nothing, rather than going round for ever.
     known.set(wanted, undefined);
-    for (const rule of rules.filter((each) => each.protocol === wanted)) {
+    const own = rules.filter((each) => each.protocol === wanted);
+    if (own.length === 0 && rules.length > 0) {
+      const hint = didYouMean(
+        wanted,
+        rules.map((each) => each.protocol),
+      );
+      throw new InputError(
+        `${wanted === protocol ? 'are missing' : `chain to ${wanted}, which has none`}.${hint}`,
+      );
+    }
+    for (const rule of own) {
       const path = rule.chain ? under(rule.chain) : lfn;
       const match = path === undefined ? null : rule.pattern.exec(path);
       if (!match) continue;

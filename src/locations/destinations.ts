@@ -1,7 +1,7 @@
 /** Works out at submission where each site's jobs will put their outputs. The node only picks and copies. */
 import { resolve } from 'node:path';
 import type { Draft } from '../formats/draft.js';
-import { findSiteConfigs, readSiteConfig, type SiteConfig } from '../formats/site-config.js';
+import { findSiteConfigs, readSiteConfig, type StageOutMethod } from '../formats/site-config.js';
 import { NO_PASSWORD } from '../formats/spec-fields.js';
 import { InputError } from '../model/errors.js';
 import type { SiteMap } from '../model/site-map.js';
@@ -20,34 +20,37 @@ function destinationAt(
   return { tool: /^x?roots?:/.test(prefix) ? 'xrdcp' : 'gfal', prefix, suffix };
 }
 
-function siteDestinations(
-  { site, subsite, methods }: SiteConfig,
-  lfnBase: string,
-  isOnly: boolean,
-): Destination[] {
-  const place = isOnly ? undefined : [site, subsite].filter(Boolean).join('/');
-  return methods.flatMap((method) => {
-    const [prefix, suffix, ...more] = method.pfnOf(`${lfnBase}/${REST}`)?.split(REST) ?? [];
-    if (prefix === undefined || suffix === undefined || more.length > 0) return [];
-    const destination = { ...destinationAt(prefix, suffix), storage: method.storage, place };
-    return [
-      destination.tool === 'xrdcp' && /gfal/i.test(method.command)
-        ? { ...destination, tool: 'gfal' }
-        : destination,
-    ];
-  });
+function methodDestination(method: StageOutMethod, lfnBase: string): Destination[] {
+  const [prefix, suffix, ...more] = method.pfnOf(`${lfnBase}/${REST}`)?.split(REST) ?? [];
+  if (prefix === undefined || suffix === undefined || more.length > 0) return [];
+  const destination = { ...destinationAt(prefix, suffix), storage: method.storage };
+  return [
+    destination.tool === 'xrdcp' && /gfal/i.test(method.command)
+      ? { ...destination, tool: 'gfal' }
+      : destination,
+  ];
 }
 
 async function fromSiteConfigs(path: string, lfnBase: string): Promise<Destination[]> {
   const files = await findSiteConfigs(path);
-  // In a tree of all sites, one site's broken file must not stop a request that may never go there.
   const read = await Promise.allSettled(files.map(readSiteConfig));
   const configs = read.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
-  if (configs.length === 0 && read[0]?.status === 'rejected') throw read[0].reason;
+  const mistakes = read.flatMap((result): unknown[] => (result.status === 'rejected' ? [result.reason] : []));
   const subsitesFirst = configs.toSorted((a, b) => Number(!a.subsite) - Number(!b.subsite));
-  const destinations = subsitesFirst.flatMap((config) =>
-    siteDestinations(config, lfnBase, files.length === 1),
-  );
+  const destinations = subsitesFirst.flatMap(({ site, subsite, methods }) => {
+    const place = files.length === 1 ? undefined : [site, subsite].filter(Boolean).join('/');
+    return methods.flatMap((method) => {
+      try {
+        return methodDestination(method, lfnBase).map((destination) => ({ ...destination, place }));
+      } catch (error) {
+        mistakes.push(error);
+        return [];
+      }
+    });
+  });
+  // In a tree of many sites, one site's mistake must not stop a request that may never go there.
+  const isOneSite = new Set(configs.map(({ site }) => site)).size <= 1;
+  if (mistakes.length > 0 && (isOneSite || destinations.length === 0)) throw mistakes[0];
   if (destinations.length === 0) throw new InputError(`no stage-out rule under ${path} matches ${lfnBase}.`);
   return destinations;
 }

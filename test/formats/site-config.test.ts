@@ -5,6 +5,7 @@ import { findSiteConfigs, readSiteConfig } from '../../src/formats/site-config.j
 import { readStorageXml, readVolume, translate } from '../../src/formats/storage-rules.js';
 import { readText } from '../../src/formats/text.js';
 import { scratch } from '../support/folders.js';
+import { bulkOnNode } from '../support/node.js';
 import { describeWith, samples } from '../support/real-parts.js';
 
 const CONFIG = 'JobConfig/site-local-config.xml';
@@ -40,6 +41,22 @@ describe('site configurations', () => {
       'storage.json': JSON.stringify([{ site: 'A', volume: 'v', protocols }]),
     });
     expect((await readSiteConfig(join(folder, CONFIG))).methods[0].pfnOf('/f')).toBe('/a/f');
+  });
+
+  test.each([
+    ['v', 'p', 'drect', /rules for p chain to drect, which has none. Did you mean direct/],
+    ['v', 'q', 'direct', /rules for p are missing/],
+    ['w', 'p', 'direct', /storage.json: A has no volume v/],
+  ])('name a misspelt chain, protocol or volume: %s %s %s', async (volume, protocol, chain, message) => {
+    const protocols = [
+      { protocol, rules: [{ lfn: '(.*)', pfn: '/a$1', chain }] },
+      { protocol: 'direct', prefix: '/d' },
+    ];
+    const withFallback = NEW_STYLE.replace('</stage-out>', '<method volume="spare" protocol="direct"/>$&');
+    const volumes = [volume, 'spare'].map((name) => ({ site: 'A', volume: name, protocols }));
+    const siteConfig = scratch({ [CONFIG]: withFallback, 'storage.json': JSON.stringify(volumes) });
+    const stageOut = { siteConfig, lfnBase: '/store/user/me' };
+    await expect(bulkOnNode({ jobs: 1, command: ['true'], outputs: 'a', stageOut })).rejects.toThrow(message);
   });
 
   test('give no PFN without their storage file', async () => {
@@ -85,12 +102,11 @@ describeWith('real site configurations', samples, (folder) => {
     expect(found.methods.at(-1).pfnOf('/store/mc/f')).toMatch(/^(davs|srm):.*\/store\/mc\/f$/);
   });
 
-  test('a volume may have no RSE, and a protocol no rule', async () => {
+  test('a volume may have no RSE, but a protocol needs a rule', async () => {
     const volume = await readVolume(at('T1_US_FNAL/storage.json'), 'T1_US_FNAL', 'American_Federation');
     expect(volume.rse).toBeUndefined();
-    expect(
-      translate(await readStorageXml(at('T1_US_FNAL/PhEDEx/storage.xml')), 'writexrd', '/store/f'),
-    ).toBeUndefined();
+    const rules = await readStorageXml(at('T1_US_FNAL/PhEDEx/storage.xml'));
+    expect(() => translate(rules, 'writexrd', '/store/f')).toThrow('the rules for writexrd are missing');
   });
 
   // In the order of the table that comes with the samples, which holds the LFNs and PFNs.
