@@ -199,6 +199,10 @@ describe('Slurm', () => {
     ["option '--no' is ambiguous", Refusal],
     ['No partition specified or system default partition', Refusal],
     ['Node count specification invalid', Refusal],
+    ['QOSMaxWallDurationPerJobLimit', Refusal],
+    ['QOSMaxMemoryPerNode', Refusal],
+    ['AssocMaxBillingPerJob', Refusal],
+    ['QOSMaxSubmitJobPerUserLimit', CommandError],
     ['MaxJobCount limit reached', CommandError],
     ['Unable to contact slurm controller (connect failure)', CommandError],
   ])('sbatch answering "%s"', async (words, kind) => {

@@ -35,7 +35,7 @@ import {
 
 /** Limits on the number of submitted jobs are not among these: they pass. */
 const REFUSALS =
-  /Invalid (partition|account|qos|feature|generic resource|job array|node name|wckey|license|directive|numeric|--\S+ spec)|(unrecognized|invalid) option|is ambiguous|requires an argument|mutually exclusive|(count|distribution) specification invalid|dependency problem|No partition specified|nodes not in this partition|Access denied to|configuration is not available|time limit is invalid|can not be satisfied|More processors requested|reservation is invalid|not permitted to use|permission denied|Max(Wall|Cpu|Mem|Node|GRES)\w*PerJob|QOSMin/i;
+  /Invalid (partition|account|qos|feature|generic resource|job array|node name|wckey|license|directive|numeric|--\S+ spec)|(unrecognized|invalid) option|is ambiguous|requires an argument|mutually exclusive|(count|distribution) specification invalid|dependency problem|No partition specified|nodes not in this partition|Access denied to|configuration is not available|time limit is invalid|can not be satisfied|More processors requested|reservation is invalid|not permitted to use|permission denied|(QOS|Assoc)Max\w+Per(Job|Node)|QOSMin/i;
 
 const FORGOTTEN = /Invalid job id specified|already (finished|completing or completed)/;
 
