@@ -61,7 +61,7 @@ async function submitOnce(desk: Desk, bulk: number): Promise<boolean> {
   const { ledger, request, scheduler } = desk;
   if (scheduler.needsProxy || request.spec.proxy) await proxyTimeLeft(desk.schedulers.context);
   const maxSlots = (await scheduler.maxSlots?.()) ?? MAX_BULK_SIZE;
-  const map = request.spec.sites && (await desk.atlas.siteMap(request.spec.sites.sources));
+  const map = request.spec.sites && (await desk.atlas.siteMap(request.spec.siteSources));
   const planned = await planSubmission(
     ledger,
     { request: request.name, bulk },

@@ -2,7 +2,7 @@ import { durationSetting } from '../formats/spec-fields.js';
 import { loadListing } from '../locations/listing.js';
 import { Planner } from '../locations/planner.js';
 import { InputError, messageOf } from '../model/errors.js';
-import { MAX_JOBS, MAX_RUN } from '../model/limits.js';
+import { canNumber } from '../model/identity.js';
 import { addElements, availableElements, endPlanning, updatePlacements } from '../store/elements.js';
 import { getRequest, updateRequest, withRequest } from '../store/requests.js';
 import { pause } from '../system/loop.js';
@@ -39,7 +39,7 @@ export function workQueueActivities(services: Services): WorkQueueActivities {
     for await (const elements of (await plannerFor(name)).plan(first)) {
       cancelled.throwIfAborted();
       const jobs = elements.reduce((sum, { inputs }) => sum + inputs.length, request.jobCount);
-      if (jobs > MAX_JOBS || request.spec.firstRun + jobs - 1 > MAX_RUN) {
+      if (!canNumber(request.spec, jobs)) {
         throw new InputError(
           'it makes more jobs than a request can number. Kill it, and give each job more to do',
         );

@@ -46,13 +46,9 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.badInput;
   } else {
-    // Whatever else fails is the database or the disk. Status 1 would say that a job did.
+    // Whatever else fails is most likely the database or the disk. Status 1 would say that a job did.
     const isExpected = error instanceof InputError || error instanceof UnavailableError;
-    tell(
-      isExpected
-        ? error.message
-        : `bulkflow lost its database or disk, and could not go on: ${String(error)}`,
-    );
+    tell(isExpected ? error.message : `bulkflow could not go on: ${String(error)}`);
     process.exitCode = error instanceof InputError ? EXIT.badInput : EXIT.unavailable;
   }
 }

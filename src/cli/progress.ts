@@ -1,5 +1,6 @@
 import type { Bulkflow, JobCounts, Status } from '../client.js';
-import { describePace, jobsEnded } from './status-text.js';
+import { jobsEnded } from '../system/figures.js';
+import { describePace } from './status-text.js';
 import { EXIT, tell } from './terminal.js';
 
 /** For a log file, where every update is a line. */

@@ -1,7 +1,7 @@
 /** One request as `status`, `watch` and `report` show it. */
 import { styleText } from 'node:util';
 import type { JobCounts, Status } from '../client.js';
-import { duration, percent, rate } from '../system/figures.js';
+import { duration, jobsEnded, percent, rate } from '../system/figures.js';
 import { printable } from '../system/text.js';
 import { table } from './terminal.js';
 
@@ -19,10 +19,6 @@ const STATE_COLOURS = {
 /** `hasColors` heeds NO_COLOR and TERM. */
 function paint(style: Parameters<typeof styleText>[0], text: string): string {
   return text && process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
-}
-
-export function jobsEnded({ succeeded, failed, killed }: JobCounts): number {
-  return succeeded + failed + killed;
 }
 
 /** The rate and the time left, as far as they are known. */

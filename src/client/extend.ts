@@ -7,7 +7,7 @@ import { readTable } from '../formats/table.js';
 import { range } from '../model/collections.js';
 import { InputError } from '../model/errors.js';
 import { RequestLayout } from '../model/layout.js';
-import { MAX_JOBS, MAX_RUN } from '../model/limits.js';
+import { canNumber } from '../model/identity.js';
 import type { RequestSpec } from '../model/spec.js';
 import type { Table } from '../model/table.js';
 import { readRows, saveRows } from '../sandbox/rows.js';
@@ -30,7 +30,7 @@ export async function extend(
   const rows = more.table === undefined ? undefined : await newRows(layout, request.spec, more.table);
   if (rows?.added.length === 0) return 0;
   const grown = grow(request.spec, { ...more, jobs: rows?.added.length ?? more.jobs });
-  if (grown.jobs > MAX_JOBS || request.spec.firstRun + grown.jobs - 1 > MAX_RUN) {
+  if (!canNumber(request.spec, grown.jobs)) {
     throw new InputError(`That would make ${grown.jobs} jobs, more than ${request.name} can number.`);
   }
 

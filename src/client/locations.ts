@@ -76,7 +76,7 @@ export async function locate(
 /** The environment's map, and those of open requests. */
 async function knownMaps({ env, ledger }: Surroundings, siteMap: string | undefined): Promise<SiteMap[]> {
   const atlas = new Atlas(env);
-  const inUse = (await openRequests(ledger.db)).map(({ spec }) => spec.sites?.sources);
+  const inUse = (await openRequests(ledger.db)).map(({ spec }) => spec.sites && spec.siteSources);
   return Promise.all(
     [siteSources(env, siteMap && resolve(siteMap)), ...inUse].flatMap((sources) =>
       sources ? [atlas.siteMap(sources)] : [],

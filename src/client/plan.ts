@@ -81,9 +81,7 @@ export async function planRequest(
 
   const placed = groups.find(({ reason }) => reason === undefined);
   const routes =
-    placed?.sites &&
-    spec.sites &&
-    routesFor(scheduler, await atlas.siteMap(spec.sites.sources), placed.sites);
+    placed?.sites && spec.sites && routesFor(scheduler, await atlas.siteMap(spec.siteSources), placed.sites);
   return {
     spec,
     jobs,

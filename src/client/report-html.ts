@@ -1,11 +1,10 @@
 /** A report as one page that needs no network and no script. */
-import { duration, percent, rate, shortRanges } from '../system/figures.js';
+import { duration, jobsEnded, percent, rate, shortRanges } from '../system/figures.js';
 import type { FailureGroup } from './failures.js';
 import { progressChart, runTimeChart, stackedBar } from './report-charts.js';
 import { grouped, Markup, markup } from './report-markup.js';
 import { STYLE } from './report-style.js';
 import type { Report } from './report.js';
-import { doneOf } from './trends.js';
 
 const RANGES_SHOWN = 70;
 
@@ -34,7 +33,7 @@ export function renderReport(report: Report): string {
 ${summary(report)}
 <section class="whole"><h2>Progress</h2>
 ${
-  doneOf(counts) > 0
+  jobsEnded(counts) > 0
     ? markup`<p>Jobs that have ended, by time since submission.</p>${progressChart(report)}`
     : markup`<p>No job has ended yet.</p>`
 }</section>

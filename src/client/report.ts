@@ -5,9 +5,9 @@ import { PROGRESS_STEP_MS } from '../store/jobs.js';
 import type { Ledger } from '../store/ledger.js';
 import type { Request } from '../store/requests.js';
 import { countRunTimes, sampleProgress } from '../store/statistics.js';
+import { jobsEnded } from '../system/figures.js';
 import { groupFailures, type FailureGroup } from './failures.js';
 import { readStatus, type Status } from './status.js';
-import { doneOf } from './trends.js';
 
 /** Times of day are in ISO 8601. */
 export interface Report extends Status {
@@ -44,7 +44,7 @@ export async function buildReport(ledger: Ledger, request: Request): Promise<Rep
   const progress = [
     { at: createdAt, done: 0 },
     ...samples.filter(({ at }) => at > createdAt && at < until),
-    { at: until, done: doneOf(status.counts) },
+    { at: until, done: jobsEnded(status.counts) },
   ];
   const times = await countRunTimes(ledger.db, name);
   const runTimes = {

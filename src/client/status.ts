@@ -4,8 +4,9 @@ import { isFinal, type JobCounts, type RequestState } from '../model/states.js';
 import type { Ledger } from '../store/ledger.js';
 import { countJobs, type Request } from '../store/requests.js';
 import { pause } from '../system/loop.js';
+import { jobsEnded } from '../system/figures.js';
 import { notesOn } from './notes.js';
-import { doneOf, readTrends, type Trends } from './trends.js';
+import { readTrends, type Trends } from './trends.js';
 
 export interface Status extends Trends {
   readonly name: string;
@@ -43,7 +44,7 @@ export async function readStatus(
   const { state, bulkSize } = request;
   const notes = await notesOn(ledger, request);
   const { jobsPerSecond, sites } = await trendsOf(request);
-  const left = counts.total - doneOf(counts);
+  const left = counts.total - jobsEnded(counts);
   const isHeadingForEnd = state === 'running' && request.planned && !request.killed && left > 0;
   const secondsLeft = isHeadingForEnd && jobsPerSecond ? Math.ceil(left / jobsPerSecond) : null;
   const schedulerSeenAt = request.schedulerSeenAt ? new Date(request.schedulerSeenAt).toISOString() : null;

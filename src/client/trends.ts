@@ -1,10 +1,11 @@
 /** The parts of a status that say how fast a request goes, and where. */
 import { rateSince } from '../model/pace.js';
-import { isFinal, type JobCounts } from '../model/states.js';
+import { isFinal } from '../model/states.js';
 import type { Request } from '../store/requests.js';
 import { readSiteHealth } from '../store/site-health.js';
 import { countLiveJobs, latestProgress } from '../store/statistics.js';
 import type { Database } from '../store/tables.js';
+import { jobsEnded } from '../system/figures.js';
 
 export interface SiteCounts {
   /** `null` for jobs whose site the scheduler chooses. It is known once they end. */
@@ -29,17 +30,12 @@ export interface Trends {
 /** Five minutes of a busy request. One whose jobs end seldom is judged over a longer time. */
 const RATE_POINTS = 30;
 
-export function doneOf({ succeeded, failed, killed }: JobCounts): number {
-  return succeeded + failed + killed;
-}
-
 export async function readTrends(db: Database, request: Request): Promise<Trends> {
   return { jobsPerSecond: await readRate(db, request), sites: await readSites(db, request) };
 }
 
 async function readRate(db: Database, request: Request): Promise<number | null> {
-  const { succeeded, failed, killed } = request.finished;
-  const now = { at: request.endedAt ?? Date.now(), done: succeeded + failed + killed };
+  const now = { at: request.endedAt ?? Date.now(), done: jobsEnded(request.finished) };
   const recorded = isFinal(request.state) ? [] : await latestProgress(db, request.name, RATE_POINTS);
   // The newest point may count jobs that ended after the request was read.
   const points = recorded.filter((point) => point.at <= now.at || point.done <= now.done);

@@ -16,7 +16,7 @@ export interface Endpoint {
   readonly uiUrl?: string;
 }
 
-export async function embeddedEndpoint(home: string): Promise<Endpoint | undefined> {
+async function embeddedEndpoint(home: string): Promise<Endpoint | undefined> {
   const { temporal } = await readState(home);
   if (!temporal) return undefined;
   const address = `${LOOPBACK}:${temporal.port}`;

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { dirname, parse, resolve } from 'node:path';
 import type { z } from 'zod';
 import { InputError } from '../model/errors.js';
+import { canNumber } from '../model/identity.js';
 import { MAX_JOBS, MAX_RUN } from '../model/limits.js';
 import type { RequestSpec, ResourceChanges } from '../model/spec.js';
 import type { Environment } from '../system/environment.js';
@@ -68,17 +69,15 @@ export async function readDraft(given: string | SpecInput, options: DraftOptions
   const directory = isFile ? dirname(resolve(given)) : resolve(options.directory);
   const isFlag = checked[0]?.table !== undefined;
   const table = await tableOf(values, isFlag ? options.directory : directory, refuse);
+  const spec = withDefaults({ ...values, jobs: table?.rows.length ?? values.jobs }, env, directory, refuse);
   return {
-    spec: {
-      ...withDefaults({ ...values, jobs: table?.rows.length ?? values.jobs }, env, directory, refuse),
-      columns: table?.columns,
-    },
+    spec: { ...spec, columns: table?.columns },
     table,
     directory,
     stageOut: values.stageOut,
     publish: values.publish,
     inputFiles: values.input?.files,
-    sitePolicy: sitePolicyOf(values, env, directory, refuse),
+    sitePolicy: sitePolicyOf(values, spec.siteSources, refuse),
     digest: digestOf({
       ...checked[1],
       ...checked[0],
@@ -178,8 +177,7 @@ function withDefaults(
     if ((values[cap] ?? Infinity) < (values[key] ?? (values[cap] ? Infinity : 0)))
       refuse(cap, `needs a ${key} to start from, which is no larger.`);
   }
-  if (spec.firstRun + spec.jobs - 1 > MAX_RUN)
-    refuse('firstRun', `the last job's run would pass ${MAX_RUN}.`);
+  if (!canNumber(spec, spec.jobs)) refuse('firstRun', `the last job's run would pass ${MAX_RUN}.`);
   return spec;
 }
 

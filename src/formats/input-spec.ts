@@ -95,8 +95,7 @@ export function inputOf(
 /** Whether the input has storages is known only once it is listed, which is when `hasStorages` is given. */
 export function sitePolicyOf(
   values: SpecValues,
-  env: Environment,
-  directory: string,
+  sources: SiteSources | undefined,
   refuse: Refuse,
 ): (hasStorages: boolean) => RequestSpec['sites'] {
   const {
@@ -111,8 +110,6 @@ export function sitePolicyOf(
   return (hasStorages) => {
     if (!hasLists && !hasStorages) return undefined;
     const key = hasLists ? (whitelist.length > 0 ? 'siteWhitelist' : 'siteBlacklist') : 'input';
-    const sources =
-      siteSources(env, values.siteMap && resolve(directory, values.siteMap)) ?? refuse(key, NO_SITE_MAP);
-    return { whitelist, blacklist, trust, sources };
+    return sources ? { whitelist, blacklist, trust } : refuse(key, NO_SITE_MAP);
   };
 }

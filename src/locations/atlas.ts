@@ -49,7 +49,7 @@ export class Atlas {
     return dbsCatalogue(dbs, this.http('DBS'), isLocalDbs(dbs) ? undefined : this.#replicas(services));
   }
 
-  siteMap(sources: SiteSources): Promise<SiteMap> {
+  siteMap(sources: SiteSources = {}): Promise<SiteMap> {
     const key = JSON.stringify(sources);
     const known = this.#maps.get(key);
     if (known) return known;

@@ -20,16 +20,16 @@ export interface Surveyed {
 }
 
 export async function surveyInput(atlas: Atlas, draft: Draft): Promise<Surveyed> {
-  const { input } = draft.spec;
+  const { input, siteSources } = draft.spec;
   const listing = input ? await list(atlas, draft, input) : { blocks: [], pileup: [] };
   const hasStorages = input?.services.dbs !== undefined || listing.blocks.some(({ members }) => members);
   const sites = draft.sitePolicy(hasStorages);
   // A map that is a file is checked now. A service that is down holds up only the lists that need it.
   if (
     sites &&
-    (sites.whitelist.length + sites.blacklist.length > 0 || !(sites.sources.cric ?? sites.sources.sitedb))
+    (sites.whitelist.length + sites.blacklist.length > 0 || !(siteSources?.cric ?? siteSources?.sitedb))
   ) {
-    checkSiteLists(draft, sites, await atlas.siteMap(sites.sources));
+    checkSiteLists(draft, sites, await atlas.siteMap(siteSources));
   }
   return { listing, sites };
 }

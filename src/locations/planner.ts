@@ -65,7 +65,7 @@ export class Planner {
     const own = ({ block, parents }: Reading): BlockRef[] =>
       policy.trust || !block ? [] : [block, ...parents];
     const [map, found] = await Promise.all([
-      this.#atlas.siteMap(policy.sources).catch(asError),
+      this.#atlas.siteMap(this.#spec.siteSources).catch(asError),
       this.#locate([...readings.flatMap(own), ...this.#listing.pileup]),
     ]);
 

@@ -1,3 +1,4 @@
+import { MAX_JOBS, MAX_RUN } from './limits.js';
 import { seedOf } from './seeds.js';
 import type { EventSplit, RequestSpec } from './spec.js';
 import type { JobInput } from './splitting.js';
@@ -19,6 +20,11 @@ type Numbering = Pick<RequestSpec, 'name' | 'firstRun'>;
 
 function runOf(spec: Numbering, job: number): number {
   return spec.firstRun + job;
+}
+
+/** Whether so many jobs can each have a run number and seeds of their own. */
+export function canNumber(spec: Numbering, jobs: number): boolean {
+  return jobs <= MAX_JOBS && runOf(spec, jobs - 1) <= MAX_RUN;
 }
 
 /** ProdAgent's JobName, which is also the job's `JobSpecID` in the ledger. */

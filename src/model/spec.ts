@@ -22,7 +22,7 @@ export interface RequestSpec extends RetryPolicy {
   /** Absent if jobs may run anywhere. */
   readonly sites?: SitePolicy;
   readonly priority: number;
-  /** The site map that names outputs' storages, if there was one at submission. */
+  /** The site map, if there was one at submission. A request with `sites` has one. */
   readonly siteSources?: SiteSources;
   readonly stageOut?: StageOut;
   readonly publication?: Publication;
@@ -127,7 +127,6 @@ export interface SitePolicy {
   readonly blacklist: readonly string[];
   /** Jobs read their input from afar, so only the lists say where they run. */
   readonly trust: boolean;
-  readonly sources: SiteSources;
 }
 
 /** A file goes to `prefix`, its name, `suffix`. */

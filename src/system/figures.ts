@@ -1,5 +1,6 @@
 /** Numbers as the terminal and the report page show them. */
 import prettyMs from 'pretty-ms';
+import type { FinalState } from '../model/states.js';
 
 export function duration(ms: number): string {
   return prettyMs(ms, { unitCount: 2, secondsDecimalDigits: ms < 12_000 ? 1 : 0 }).replace(/^0ms$/, '0s');
@@ -22,4 +23,8 @@ export function percent(part: number, whole: number): string {
 /** Cuts a long list such as `3,7-12` at a comma. */
 export function shortRanges(jobs: string, length: number = 200): string {
   return jobs.length > length ? `${jobs.slice(0, jobs.lastIndexOf(',', length))},...` : jobs;
+}
+
+export function jobsEnded({ succeeded, failed, killed }: Readonly<Record<FinalState, number>>): number {
+  return succeeded + failed + killed;
 }
