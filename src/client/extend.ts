@@ -9,7 +9,7 @@ import { InputError } from '../model/errors.js';
 import { RequestLayout } from '../model/layout.js';
 import { canNumber } from '../model/identity.js';
 import type { RequestSpec } from '../model/spec.js';
-import type { Table } from '../model/table.js';
+import { spelledAs, type Table } from '../model/table.js';
 import { readRows, saveRows } from '../sandbox/rows.js';
 import { addJobs } from '../store/amendments.js';
 import { withRequest, type Request } from '../store/requests.js';
@@ -77,12 +77,13 @@ async function newRows(
   file: string,
 ): Promise<Record<'known' | 'added', Table['rows']>> {
   const table = await readTable(file);
-  if (!isDeepStrictEqual(table.columns.toSorted(), columns.toSorted())) {
+  const given = spelledAs(table.columns, columns);
+  if (!isDeepStrictEqual(given.toSorted(), columns.toSorted())) {
     throw new InputError(
       `${file} has the columns ${table.columns.join(', ')}, and ${name} has ${columns.join(', ')}.`,
     );
   }
-  const rows = table.rows.map((row) => columns.map((column) => row[table.columns.indexOf(column)] ?? ''));
+  const rows = table.rows.map((row) => columns.map((column) => row[given.indexOf(column)] ?? ''));
   const known = [...(await readRows(layout, range(jobs))).values()].map((row) =>
     row.slice(0, columns.length),
   );

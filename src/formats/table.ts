@@ -85,7 +85,7 @@ export async function readTable(file: string): Promise<Table> {
     for (const row of rows) row.length = columns.length;
     if (beginsWithUnits(rows)) {
       throw new Error(
-        `the row "${rows[0]?.join(header.delimiter)}" below the header looks like units, since the others hold numbers. Remove it, or move it down if it is a job`,
+        `the row "${rows[0]?.join(header.delimiter)}" below the header looks like units or a second header, since the others hold numbers. Remove it, or move it down if it is a job`,
       );
     }
     if (endsWithTotal(rows))

@@ -1,3 +1,4 @@
+import { groupBy } from './collections.js';
 import { variableOf } from './placeholders.js';
 
 /** One job a row. Cells are text, exactly as typed. */
@@ -31,6 +32,16 @@ export function columnClash(columns: readonly string[]): string | undefined {
     taken.set(variableOf(column), `the column ${column}`);
   }
   return undefined;
+}
+
+/** Spreadsheets and people change letter case. A column takes the spelling of the one name that differs only in that. */
+export function spelledAs(columns: readonly string[], names: readonly string[]): readonly string[] {
+  const spellings = groupBy([...new Set(names)], (name) => name.toLowerCase());
+  const respelled = columns.map((column) => {
+    const [name = column, another] = spellings.get(column.toLowerCase()) ?? [];
+    return another === undefined && columnClash([name]) === undefined ? name : column;
+  });
+  return columnClash(respelled) ? columns : respelled;
 }
 
 export function parametersOf(

@@ -3,7 +3,6 @@ import { access, constants, open } from 'node:fs/promises';
 import { isAbsolute, normalize } from 'node:path';
 import type { Refuse } from '../formats/spec-schema.js';
 import { didYouMean } from '../formats/suggest.js';
-import { InputError } from '../model/errors.js';
 import { placeholderNames } from '../model/identity.js';
 import { placeholdersIn } from '../model/placeholders.js';
 import type { RequestSpec } from '../model/spec.js';
@@ -28,11 +27,15 @@ export function checkPlaceholders(spec: RequestSpec, refuse: Refuse): void {
   }
 }
 
-export function checkConfigPlaceholders(spec: RequestSpec, file: string, text: string): void {
+export function checkConfigPlaceholders(
+  spec: RequestSpec,
+  { source, template }: { readonly source: string; readonly template: string },
+  refuse: Refuse,
+): void {
   const known = placeholderNames(spec);
-  for (const [index, line] of text.split('\n').entries()) {
+  for (const [index, line] of template.split('\n').entries()) {
     const problem = placeholderProblem(line, known);
-    if (problem) throw new InputError(`${file}:${index + 1}: ${problem}`);
+    if (problem) refuse('config', `${source}:${index + 1}: ${problem}`);
   }
 }
 

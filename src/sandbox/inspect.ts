@@ -2,8 +2,9 @@ import { resolve } from 'node:path';
 import type { Draft } from '../formats/draft.js';
 import { readJobConfig } from '../formats/job-config.js';
 import { InputError } from '../model/errors.js';
+import { placeholdersIn } from '../model/placeholders.js';
 import type { RequestSpec } from '../model/spec.js';
-import type { Table } from '../model/table.js';
+import { spelledAs, type Table } from '../model/table.js';
 import { checkConfigPlaceholders, checkPlaceholders, checkProgram } from './checks.js';
 import { listSandbox, nameInSandbox, type SandboxDraft, type SandboxEntry } from './contents.js';
 
@@ -22,7 +23,10 @@ export interface Inspected {
 }
 
 export async function inspect(draft: SandboxDraft & Pick<Draft, 'table'>, home: string): Promise<Inspected> {
-  const { spec, config } = await withConfig(draft);
+  const { spec: configured, config } = await withConfig(draft);
+  const text = configured.config?.language === 'text' ? config : undefined;
+  const spec = withColumnsAsUsed(configured, text?.template ?? '');
+  if (text) checkConfigPlaceholders(spec, text, draft.refuse);
   checkPlaceholders(spec, draft.refuse);
   const entries = await listSandbox(draft, home);
   await checkProgram(draft, entries);
@@ -32,6 +36,13 @@ export async function inspect(draft: SandboxDraft & Pick<Draft, 'table'>, home: 
     rows: draft.table?.rows,
     entries: entries.filter((entry) => entry.name !== spec.config?.path),
   };
+}
+
+function withColumnsAsUsed(spec: RequestSpec, configText: string): RequestSpec {
+  const { columns, command, outputs, env } = spec;
+  if (!columns) return spec;
+  const used = [...command, ...outputs, ...Object.values(env), configText].flatMap(placeholdersIn);
+  return { ...spec, columns: spelledAs(columns, used) };
 }
 
 async function withConfig(draft: SandboxDraft): Promise<Omit<Inspected, 'entries'>> {
@@ -45,7 +56,6 @@ async function withConfig(draft: SandboxDraft): Promise<Omit<Inspected, 'entries
       config: { path: nameInSandbox(directory, source), language },
       outputs: draft.spec.outputs.map((pattern) => renamed.get(pattern) ?? pattern),
     };
-    if (language === 'text') checkConfigPlaceholders(spec, source, template);
     return { spec, config: { source, template } };
   } catch (error) {
     if (error instanceof InputError) draft.refuse('config', error.message);

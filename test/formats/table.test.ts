@@ -3,8 +3,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readTable } from '../../src/formats/table.js';
 import { formatRanges, parseRanges } from '../../src/model/ranges.js';
-import { gridTable } from '../../src/model/table.js';
+import { gridTable, spelledAs } from '../../src/model/table.js';
 import { scratch } from '../support/folders.js';
+import { runOnNode } from '../support/node.js';
 
 const read = (text) => readTable(join(scratch({ 'a.csv': text }), 'a.csv'));
 
@@ -38,6 +39,19 @@ test.each([
   ['a,b\n1,2,3\nx,y\nz,w', /"1,2,3" does not have a cell/],
   ['a,b\n1,2\n3', /"3" does not have a cell/],
 ])('refuses %j', (text, message) => expect(read(text)).rejects.toThrow(message));
+
+test('a header may differ from its placeholders in letter case, unless that is ambiguous', async () => {
+  const spec = {
+    jobs: undefined,
+    table: 't.csv',
+    config: 'c',
+    command: ['sh', '-c', 'echo {maxPt} $BULKFLOW_MAX_PT; cat c'],
+  };
+  const { stdout } = await runOnNode(spec, { 't.csv': 'MAXPT;Label\n20;top\n', c: '{label}\n' });
+  expect(stdout).toBe('20 20\ntop\n');
+  expect(spelledAs(['MASS', 'JOBNAME'], ['mass', 'Mass', 'jobName'])).toEqual(['MASS', 'JOBNAME']);
+  expect(spelledAs(['MAXPT', 'max_pt'], ['maxPt'])).toEqual(['MAXPT', 'max_pt']);
+});
 
 test('a grid has every combination', () => {
   expect(gridTable({ a: ['1', '2'], b: ['x', 'y'] }).rows.map((row) => row.join(''))).toEqual([
