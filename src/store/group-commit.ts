@@ -1,8 +1,12 @@
 import { setImmediate } from 'node:timers/promises';
+import { pause } from '../system/loop.js';
 import type { Database, Trx } from './tables.js';
 
 /** No further change joins a transaction that has been open this long, since its first ones wait for the commit. */
 const JOIN_LIMIT_MS = 100;
+
+/** A connection can hang for many minutes. The others then go on without it, and the lock keeps them apart. */
+const STALL_LIMIT_MS = 10_000;
 
 interface Waiting {
   /** Gives the function that hands its result to the caller. */
@@ -29,16 +33,19 @@ export class GroupCommit {
   run<Result>(change: (trx: Trx) => Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.#waiting.push({ run: (trx) => change(trx).then((result) => () => resolve(result)), reject });
-      if (!this.#isBusy) void this.#drain();
+      void this.#drain();
     });
   }
 
   async #drain(): Promise<void> {
+    if (this.#isBusy) return;
     this.#isBusy = true;
     while (this.#waiting.length > 0) {
       // SQLite answers at once, so without this nothing else could arrive, or run between two transactions.
       await setImmediate();
-      await this.#commitSome();
+      const ended = new AbortController();
+      void this.#commitSome().then(() => ended.abort());
+      await pause(STALL_LIMIT_MS, ended.signal);
     }
     this.#isBusy = false;
   }
@@ -61,6 +68,7 @@ export class GroupCommit {
       // Without a change to blame, it was the commit that failed, or else the lock that all were waiting for.
       const failed = current ? [current] : done.size > 0 ? done.keys() : this.#waiting.splice(0);
       for (const { reject } of failed) reject(error);
+      void this.#drain();
     }
   }
 }

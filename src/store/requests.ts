@@ -172,7 +172,7 @@ const writers = new WeakMap<Database, Map<string, GroupCommit>>();
 
 /**
  * Every change to a request's rows happens in here. Its writers take turns, which is the ledger's whole
- * concurrency control. A change may be run again after a rollback, so it touches nothing but the database.
+ * concurrency control. A change may be run again after a rollback, so whatever else it does must be safe to repeat.
  */
 export function withRequest<Result>(
   db: Database,

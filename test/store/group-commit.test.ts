@@ -56,3 +56,10 @@ describeOnBothEngines((newDatabase) => {
     expect(await stored('locked')).toEqual([2]);
   });
 });
+
+test('a connection that hangs holds the line up only for a while', async () => {
+  const db = { transaction: () => ({ execute: (use) => use({}) }) } as unknown as Database;
+  const line = new GroupCommit(db, () => Promise.resolve());
+  void line.run(() => new Promise(() => undefined));
+  expect(await line.run(async () => 'went on')).toBe('went on');
+});
