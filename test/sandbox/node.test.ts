@@ -129,6 +129,13 @@ test('a large sandbox is not copied into the tarball, and reaches lone and packe
   expect(await runSlot([0], 2)).toMatchObject([{ failure: { cause: 'unpack' } }]);
 });
 
+test('a line break in the name of a missing output does not turn the failure into a success', async () => {
+  const spec = { jobs: undefined, table: 't.csv', command: ['true'], outputs: '{name}' };
+  expect(await runOnNode(spec, { 't.csv': 'name\n"a\ndone 0"\n' })).toMatchObject({
+    failure: { cause: 'missing-output' },
+  });
+});
+
 test('a damaged tarball is a failure of its own', async () => {
   const { run, layout } = await bulkOnNode({ jobs: 1, command: ['true'] });
   writeFileSync(layout.tarball(0), readFileSync(layout.tarball(0)).subarray(0, -30));

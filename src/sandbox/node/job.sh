@@ -117,7 +117,8 @@ if [ "$bulkflow_stage $bulkflow_status" != 'command 0' ] || [ -n "$bulkflow_miss
   if [ -e "$bulkflow_timeout_file" ]; then
     bulkflow_enter timeout
   elif [ "$bulkflow_stage $bulkflow_status" = 'command 0' ]; then
-    bulkflow_enter outputs "$bulkflow_missing"
+    # A second line of the name would be read as a stage.
+    bulkflow_enter outputs "${bulkflow_missing%%[[:cntrl:]]*}"
   fi
 elif [ -f "$bulkflow_own/stageOut.sh" ]; then
   bulkflow_send_outputs
