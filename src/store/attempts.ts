@@ -5,6 +5,7 @@ import { isInterruption, type Charge } from '../model/retry.js';
 import type { RequestSpec } from '../model/spec.js';
 import { KILLED, LIVE_PHASES, type AttemptEnd, type AttemptId, type FinalState } from '../model/states.js';
 import { pauseIfHopeless } from './holds.js';
+import { insertLarge } from './insert.js';
 import { announce, finishJobs, readJobs, updateJobs } from './jobs.js';
 import { judgeSites } from './refunds.js';
 import { withRequest, type Locked } from './requests.js';
@@ -139,10 +140,8 @@ async function recordEnds(locked: Locked, ends: readonly Live<AttemptEnd>[]): Pr
     Sandbox: sandboxes.get(end.job.SubmissionKey) ?? 1,
     Charge: chargeFor(request.spec, end),
   }));
-  await trx.insertInto('js_JobInstance').values(attempts).execute();
-  for (const rows of chunks(ends.flatMap(outputRows), ROWS_PER_STATEMENT)) {
-    await trx.insertInto('bf_Output').values(rows).execute();
-  }
+  await insertLarge(trx, 'js_JobInstance', attempts);
+  await insertLarge(trx, 'bf_Output', ends.flatMap(outputRows));
 
   const byState = groupBy(ends, stateAfter);
   const jobsThat = (state: FinalState): JobRow[] => (byState.get(state) ?? []).map(({ job }) => job);

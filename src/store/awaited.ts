@@ -1,8 +1,7 @@
 /** What the ledger expects workflows to do next, and how to remind them of it. */
-import { workflowIds } from '../model/messages.js';
 import { frontOfLine } from './children.js';
 import { announce, jobsOf, readJobs } from './jobs.js';
-import { post, toBulk } from './outbox.js';
+import { post, toBulk, wakeRequest } from './outbox.js';
 import { isReadyToRelease } from './placement.js';
 import { isComplete, type Locked, type Request } from './requests.js';
 import { ROWS_PER_STATEMENT, type Database } from './tables.js';
@@ -60,7 +59,7 @@ export async function remind(locked: Locked, steps: readonly Awaited[]): Promise
   const request = locked.request.name;
   for (const awaited of steps) {
     if (awaited.from === 'request') {
-      await post(locked, [{ workflowId: workflowIds.request(request), signal: 'requestChanged', args: [] }]);
+      await wakeRequest(locked);
     } else if (awaited.from === 'bulk') {
       await post(locked, [{ ...toBulk(locked, awaited.bulk), signal: 'turnCame', args: [] }]);
       // It may be waiting for a child that never heard of its job's end.

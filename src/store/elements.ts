@@ -1,12 +1,11 @@
 /** The work queue: one element a block, with its jobs' inputs and its last known locations. */
-import { chunks } from '../model/collections.js';
-import { workflowIds } from '../model/messages.js';
 import type { Site } from '../model/site-map.js';
 import type { JobInput } from '../model/splitting.js';
 import type { Placement, PlannedElement, Reading } from '../model/work.js';
-import { post } from './outbox.js';
+import { insertLarge } from './insert.js';
+import { wakeRequest } from './outbox.js';
 import { updateRequest, withRequest } from './requests.js';
-import { ROWS_PER_STATEMENT, type Database, type ElementRow } from './tables.js';
+import type { Database, ElementRow } from './tables.js';
 
 export interface Element extends Reading, Placement {
   readonly element: number;
@@ -65,21 +64,20 @@ export function addElements(
         Job: request.jobCount + offset,
         Input: JSON.stringify(input),
       }));
-    await trx.insertInto('bf_Element').values(rows).execute();
+    await insertLarge(trx, 'bf_Element', rows);
     const files = elements.map((element, offset) => ({
       Request: name,
       Element: first + offset,
       Files: JSON.stringify(element.files),
     }));
-    await trx.insertInto('bf_InputFiles').values(files).execute();
-    for (const some of chunks(inputs, ROWS_PER_STATEMENT))
-      await trx.insertInto('bf_JobInput').values(some).execute();
+    await insertLarge(trx, 'bf_InputFiles', files);
+    await insertLarge(trx, 'bf_JobInput', inputs);
     await updateRequest(locked, {
       JobCount: nextJob,
       ElementCount: first + elements.length,
       PlanProblem: null,
     });
-    await post(locked, [{ workflowId: workflowIds.request(name), signal: 'requestChanged', args: [] }]);
+    await wakeRequest(locked);
   });
 }
 
@@ -94,7 +92,7 @@ export function endPlanning(db: Database, name: string): Promise<void> {
     const notice =
       empty.length > 0 ? { Notice: `${empty.length} of its blocks have no valid file, and so no job.` } : {};
     await updateRequest(locked, { Planned: 1, PlanProblem: null, ...notice });
-    await post(locked, [{ workflowId: workflowIds.request(name), signal: 'requestChanged', args: [] }]);
+    await wakeRequest(locked);
   });
 }
 

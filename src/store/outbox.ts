@@ -48,11 +48,16 @@ export async function post({ trx, request }: Locked, messages: readonly Message[
   }
 }
 
+export function wakeRequest(locked: Locked): Promise<void> {
+  return post(locked, [
+    { workflowId: workflowIds.request(locked.request.name), signal: 'requestChanged', args: [] },
+  ]);
+}
+
 /** Wakes the request's workflow if it now has a bulk to release, or may end. */
 export async function notifyRequest(locked: Locked): Promise<void> {
   const request = await getRequest(locked.trx, locked.request.name);
-  if (!canRelease(request) && !isComplete(request)) return;
-  await post(locked, [{ workflowId: workflowIds.request(request.name), signal: 'requestChanged', args: [] }]);
+  if (canRelease(request) || isComplete(request)) await wakeRequest(locked);
 }
 
 export async function withdraw({ trx }: Locked, workflowId: string): Promise<void> {

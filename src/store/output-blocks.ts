@@ -3,8 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { groupBy } from '../model/collections.js';
 import { isOver, withFile, type BlockLimits } from '../model/output-blocks.js';
 import type { OutputFile } from '../model/states.js';
-import { workflowIds } from '../model/messages.js';
-import { post } from './outbox.js';
+import { wakeRequest } from './outbox.js';
 import { updateRequest, withRequest, type Locked } from './requests.js';
 import {
   ROWS_PER_STATEMENT,
@@ -165,7 +164,7 @@ export function endPublication(db: Database, name: string): Promise<boolean> {
     if (locked.request.unfinishedJobs > 0 || (await loose.limit(1).executeTakeFirst())) return false;
     await updateRequest(locked, { Published: 1, PublishProblem: null });
     if (locked.request.endedAt !== undefined) return true;
-    await post(locked, [{ workflowId: workflowIds.request(name), signal: 'requestChanged', args: [] }]);
+    await wakeRequest(locked);
     return true;
   });
 }

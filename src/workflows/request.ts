@@ -70,13 +70,8 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
         } else if (order?.kind === 'kill') {
           await local.killRequest(request);
         } else if (order?.kind === 'release' || view.hasRoom || view.nextBulk > nextBulk) {
-          const id = { request, bulk: nextBulk };
-          const claimed = await local.claimBulk(id, view.bulkSize);
-          if (claimed) {
-            starting.push(startBulk(id, claimed));
+          if (await release({ request, bulk: nextBulk }, view.bulkSize, starting)) {
             nextBulk += 1;
-            if (starting.length >= Math.min(nextBulk / 2, BULKS_PER_TASK))
-              await Promise.all(starting.splice(0));
           } else if (order && view.isPlanning) {
             // The signal came before the first block did.
             orders.unshift(order);
@@ -88,6 +83,15 @@ export function RequestWorkflow(input: RequestInput): Promise<RequestResult> {
       }
     },
   );
+}
+
+/** Gives false if no job can go now. The bulk's start joins those that are not awaited yet. */
+async function release(id: BulkId, bulkSize: number, starting: Promise<unknown>[]): Promise<boolean> {
+  const claimed = await local.claimBulk(id, bulkSize);
+  if (!claimed) return false;
+  starting.push(startBulk(id, claimed));
+  if (starting.length >= Math.min((id.bulk + 1) / 2, BULKS_PER_TASK)) await Promise.all(starting.splice(0));
+  return true;
 }
 
 async function startBulk(id: BulkId, { firstJob, lastJob, size }: ClaimedBulk): Promise<void> {

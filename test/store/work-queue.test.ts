@@ -25,6 +25,12 @@ describeOnBothEngines((newDatabase) => {
     return { ...made, claim: (bulk, size = 10) => claimBulk(db, { request: made.request, bulk }, size) };
   }
 
+  test('blocks whose files together pass the largest statement that MySQL takes are queued', async () => {
+    const files = [{ name: 'f'.repeat(2 ** 20) }];
+    const { counts } = await sited(range(70).map(() => ({ ...element(['A'], 1), files })));
+    expect(await counts()).toMatchObject({ total: 70 });
+  });
+
   test('jobs share a bulk only if they share their sites, and what has none is passed over', async () => {
     const { request, claim, counts } = await sited([
       element([], 1),

@@ -1,11 +1,10 @@
 /** Acts on changes that come from outside a request: a site's state, its room, a block's new location. */
 import { groupBy } from '../../model/collections.js';
 import { admit, loadOf } from '../../model/matching.js';
-import { workflowIds } from '../../model/messages.js';
 import type { Failure } from '../../model/states.js';
 import { liveAttempts } from '../../store/attempts.js';
 import { sitesIn } from '../../store/elements.js';
-import { post } from '../../store/outbox.js';
+import { wakeRequest } from '../../store/outbox.js';
 import { isReadyToRelease, placeBulk, strandedBulks } from '../../store/placement.js';
 import { refundedJobs } from '../../store/refunds.js';
 import { withRequest } from '../../store/requests.js';
@@ -24,12 +23,7 @@ export async function followSites(desk: Desk): Promise<boolean> {
   await reopenRefunded(desk);
   const book = await siteBookFor(db, request.name);
 
-  if (await isReadyToRelease(db, request)) {
-    const workflowId = workflowIds.request(request.name);
-    await withRequest(db, request.name, (locked) =>
-      post(locked, [{ workflowId, signal: 'requestChanged', args: [] }]),
-    );
-  }
+  if (await isReadyToRelease(db, request)) await withRequest(db, request.name, wakeRequest);
   for (const { Bulk, Sites, Size, DoneCount } of await strandedBulks(db, request.name)) {
     const canGo = admit(sitesIn(Sites) ?? [], book, { jobs: Size - DoneCount }).sites.length > 0;
     if (canGo) await withRequest(db, request.name, (locked) => placeBulk(locked, Bulk));
