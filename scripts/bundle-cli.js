@@ -1,4 +1,4 @@
-// Replaces the compiled command line with a bundle. Loading its 600 modules one by one takes longer than most commands.
+// Replaces the compiled command line with a bundle. Loading its modules one by one takes longer than most commands.
 import { chmod, readFile, rm } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { rolldown } from 'rolldown';

@@ -14,6 +14,7 @@ export async function accept(desk: Desk, ends: readonly AttemptEnd[]): Promise<A
   const { spec } = request;
   const hasStorages = ends.some(({ outputs }) => outputs.some(({ storage }) => storage !== undefined));
   const map = hasStorages && spec.siteSources ? await atlas.siteMap(spec.siteSources) : undefined;
+  const goesToDbs = spec.publication?.services.dbs !== undefined;
   const datasetOf = datasetFinder(spec.publication?.datasets ?? {});
 
   const accepted: AttemptEnd[] = [];
@@ -42,11 +43,7 @@ export async function accept(desk: Desk, ends: readonly AttemptEnd[]): Promise<A
         dataset: datasetOf(file.path),
       }));
       const where = end.outputs.map(({ address, path }) => address ?? path).join(' ');
-      const failure: Failure | undefined = problem
-        ? { cause: 'storage', detail: `set aside: ${problem}` }
-        : spec.publication?.services.dbs === undefined
-          ? undefined
-          : refusalByDbs(outputs);
+      const failure = problem ? setAside(problem) : goesToDbs && refusalByDbs(outputs);
       accepted.push(
         failure
           ? { ...end, failure: { ...failure, detail: `${failure.detail}. Its files: ${where}` } }
@@ -55,6 +52,10 @@ export async function accept(desk: Desk, ends: readonly AttemptEnd[]): Promise<A
     }
   }
   return accepted;
+}
+
+function setAside(problem: string): Failure {
+  return { cause: 'storage', detail: `set aside: ${problem}` };
 }
 
 function refusalByDbs(outputs: readonly OutputFile[]): Failure | undefined {
