@@ -3,6 +3,7 @@ import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { removeFolder, scratch } from '../support/folders.js';
 import { judgeJob } from './judge.js';
+import { COMMITS } from './steps.js';
 
 const crash = (...args: string[]) =>
   execa(process.execPath, [fileURLToPath(new URL('main.js', import.meta.url)), ...args], { reject: false });
@@ -15,6 +16,8 @@ test.concurrent('a short run keeps every promise', PATIENT, async () => {
   expect(exitCode, `${stdout}\n${stderr}`).toBe(0);
   expect(stdout).toMatch(/^Kills of a worker at a step +[1-9]/m);
   expect(stdout).toMatch(/^Attempts: succeeded +[1-9]/m);
+  // A step that is no longer recognised would otherwise just go untested.
+  for (const step of Object.keys(COMMITS)) expect(stdout).toMatch(new RegExp(`^${step} +[1-9]`, 'm'));
   expect(process.env.CI ? stdout : '').not.toContain('Left out');
 });
 

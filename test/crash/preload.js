@@ -25,46 +25,66 @@ function reach(moment) {
   }
 }
 
-async function around(steps, work) {
+function approach(steps) {
   for (const step of steps) reach(`${step}:before`);
-  const result = await work();
+}
+
+function pass(steps) {
   for (const step of steps) {
     fs.appendFileSync(join(CRASH_LANE, 'passed'), `${step}\n`);
     reach(`${step}:after`);
   }
-  return result;
 }
 
-function watchCommits({ prototype: driver }) {
-  const { beginTransaction, commitTransaction } = driver;
-  const statements = new WeakMap();
-  driver.beginTransaction = function (connection, ...rest) {
-    if (!statements.has(connection)) {
-      const execute = connection.executeQuery.bind(connection);
-      connection.executeQuery = (statement) => {
-        statements.get(connection)?.push(statement);
-        return execute(statement);
-      };
-    }
-    statements.set(connection, []);
-    return beginTransaction.call(this, connection, ...rest);
+const transactions = new WeakMap();
+
+/** The steps that this statement completes, which are none unless it is a commit. */
+function stepsOf(connection, sql, parameters) {
+  const earlier = transactions.get(connection) ?? [];
+  transactions.set(connection, /^(commit|rollback)$/.test(sql) ? [] : [...earlier, { sql, parameters }]);
+  return sql === 'commit' ? Object.keys(COMMITS).filter((step) => earlier.some(COMMITS[step])) : [];
+}
+
+// The query builder is inside the command line's bundle, so commits are watched at the databases' own drivers.
+function watchSqlite({ prototype }) {
+  const { prepare } = prototype;
+  prototype.prepare = function (sql) {
+    const statement = prepare.call(this, sql);
+    const run = statement.run.bind(statement);
+    statement.run = (parameters) => {
+      const steps = stepsOf(this, sql, parameters);
+      approach(steps);
+      const result = run(parameters);
+      pass(steps);
+      return result;
+    };
+    return statement;
   };
-  driver.commitTransaction = function (connection) {
-    const steps = Object.keys(COMMITS).filter((step) => statements.get(connection).some(COMMITS[step]));
-    statements.set(connection, undefined);
-    return around(steps, () => commitTransaction.call(this, connection));
+}
+
+function watchMysql({ prototype }) {
+  const { query } = prototype;
+  prototype.query = function (sql, parameters, callback) {
+    const steps = stepsOf(this, sql, parameters);
+    if (steps.length === 0) return query.call(this, sql, parameters, callback);
+    approach(steps);
+    return query.call(this, sql, parameters, (error, ...results) => {
+      if (!error) pass(steps);
+      callback(error, ...results);
+    });
   };
 }
 
 function watchFiles(step, name, pattern) {
   const real = fs.promises[name];
-  fs.promises[name] = (...args) => {
+  fs.promises[name] = async (...args) => {
     const path = args[name === 'rename' ? 1 : 0];
-    return around(pattern.test(path) ? [step] : [], async () => {
-      const result = await real(...args);
-      if (CRASH_ONE_STEP && step === 'submit/local-prepare' && pattern.test(path)) startLocal(dirname(path));
-      return result;
-    });
+    const steps = pattern.test(path) ? [step] : [];
+    approach(steps);
+    const result = await real(...args);
+    if (CRASH_ONE_STEP && steps.includes('submit/local-prepare')) startLocal(dirname(path));
+    pass(steps);
+    return result;
   };
 }
 
@@ -77,8 +97,8 @@ function startLocal(held) {
 if (isMainThread && process.argv[2] === 'worker') {
   // Wrappers signal their parent only if it is this process.
   process.env.CRASH_WORKER = String(process.pid);
-  const { MysqlDriver, SqliteDriver } = await import('kysely');
-  [MysqlDriver, SqliteDriver].forEach(watchCommits);
+  watchSqlite((await import('libsql')).default);
+  watchMysql((await import('mysql2')).default.PoolConnection);
   for (const [step, [name, pattern]] of Object.entries(FILE_OPERATIONS)) watchFiles(step, name, pattern);
   syncBuiltinESMExports();
 }
