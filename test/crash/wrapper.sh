@@ -63,7 +63,10 @@ start_at_once() {
 
 reach before
 if befalls hang; then sleep 10; fi
-if befalls forget; then forget; fi
+# A repeated start may find jobs that have run. To forget those would destroy results, which the judge cannot know.
+case $step in
+*-start) grep -qxF "$last" "$CRASH_LANE/starts" 2>/dev/null || { echo "$last" >>"$CRASH_LANE/starts" && befalls forget && forget; } ;;
+esac
 
 reply=$("$command" "$@")
 status=$?
